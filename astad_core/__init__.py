@@ -1,0 +1,1 @@
+"""Class-wise restyling of labelled frames (ASTAD) and segmenter training (SHADE), in plain PyTorch."""

@@ -1,0 +1,39 @@
+"""Dispatch to one module per command. Each has `add_arguments(parser)` and `run(args) -> exit status`."""
+
+import argparse
+import importlib
+import signal
+import sys
+
+from ..errors import AstadError
+
+COMMANDS = {
+    "demo": "restyle a generated street scene, with no files of your own",
+    "transfer": "restyle one labelled frame",
+    "prior": "infer label maps for real photos",
+    "check": "inspect a dataset before spending GPU time on it",
+    "batch": "restyle a whole dataset",
+    "train": "train a segmenter, with or without SHADE",
+    "evaluate": "score a segmenter on a labelled dataset",
+    "pilot": "measure whether restyled frames help",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="astad", description="Make labelled simulator frames look like real photos.")
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if argv[:1] == [name]:  # Some commands take seconds to import.
+            command = importlib.import_module(f".{name}", __package__)
+            command.add_arguments(subparser)
+    args = parser.parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up on `kill` as on Ctrl-C.
+    try:
+        return command.run(args)
+    except (AstadError, OSError) as error:
+        print(f"astad {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,49 @@
+"""Image files to and from arrays."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from .errors import AstadError
+from .files import atomic_path
+
+Pixels = NDArray[np.uint8]
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"})
+MAX_MEGAPIXELS = 64
+PNG_LEVEL = 1  # Several times faster than the usual 6, for files about a tenth larger.
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open an image lazily. An oversized one is refused from its header, a damaged one when it is decoded."""
+    try:
+        with Image.open(path, formats=["PNG", "JPEG", "WEBP", "BMP", "TIFF"]) as image:
+            if image.width * image.height > MAX_MEGAPIXELS * 1_000_000:
+                raise Image.DecompressionBombError
+            yield image
+    except Image.DecompressionBombError:
+        raise AstadError(f"{path} is larger than the limit of {MAX_MEGAPIXELS} megapixels. Scale it down.") from None
+    except FileNotFoundError:
+        raise AstadError(f"{path} does not exist.") from None
+    except (OSError, SyntaxError) as error:
+        raise AstadError(f"{path} is not a readable image ({error}). Replace or remove it.") from error
+
+
+def read_image(path: Path) -> Pixels:
+    """Read a picture upright, as RGB `[H, W, 3]`."""
+    with open_image(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16"):  # Pillow would clip these to white.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def write_png(path: Path, pixels: Pixels) -> None:
+    """Write RGB `[H, W, 3]` or single-channel `[H, W]` pixels atomically."""
+    with atomic_path(path) as scratch:
+        Image.fromarray(pixels).save(scratch, format="PNG", compress_level=PNG_LEVEL)

@@ -1,0 +1,1 @@
+"""Class tables, label decoding, and pairing files into datasets."""

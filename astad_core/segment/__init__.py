@@ -1,0 +1,1 @@
+"""Segmenters, their training and their evaluation."""

@@ -1,0 +1,1 @@
+"""SHADE: style hallucination and its two consistency losses."""

@@ -1,0 +1,1 @@
+"""Stage II: restyle a frame after a photo, class by class."""
