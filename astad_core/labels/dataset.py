@@ -1,0 +1,129 @@
+"""A folder of images and labels, opened as frames."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+from ..errors import AstadError
+from ..images import Pixels, read_image
+from .classes import ClassSet
+from .decode import decode, named_format
+from .detect import detect_format, sort_by_fit
+from .folders import Confine, anywhere
+from .formats import AUTO, LabelFormat
+from .layouts import Part, find_parts
+from .manifest import manifest_format
+from .pairing import Frame, Pairing, pairings
+from .stored import StoredLabels, read_stored
+
+DETECTION_FILES = 16
+
+T = TypeVar("T")
+
+
+class SizeMismatchError(AstadError):
+    """An image and its labels differ in size."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    frames: Sequence[Frame]  # Sorted by name.
+    label_format: LabelFormat
+    layout_name: str
+    orphan_images: Sequence[Path]  # Images with no label file.
+    orphan_labels: Sequence[Path]
+    confine: Confine = anywhere
+
+    @property
+    def classes(self) -> ClassSet:
+        return self.label_format.classes
+
+    @property
+    def format_name(self) -> str:
+        """Passing this to `open_dataset` gives the same dataset without detecting again."""
+        return self.label_format.name
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def read_ids(self, frame: Frame) -> Pixels:
+        """The frame's class ids `[H, W]`, without the cost of its image."""
+        self.confine(frame.label)
+        return decode(read_stored(frame.label), self.label_format)
+
+    def read(self, frame: Frame) -> tuple[Pixels, Pixels]:
+        """The frame's RGB `[H, W, 3]` and class ids `[H, W]`."""
+        ids = self.read_ids(frame)
+        self.confine(frame.image)
+        rgb = read_image(frame.image)
+        if rgb.shape[:2] != ids.shape:
+            raise SizeMismatchError(
+                f"{frame.image} is {rgb.shape[1]}×{rgb.shape[0]} but its labels, {frame.label}, are "
+                f"{ids.shape[1]}×{ids.shape[0]}. Export both at one size, or remove the frame."
+            )
+        return rgb, ids
+
+
+def open_dataset(root: Path, label_format: str = AUTO, confine: Confine = anywhere) -> Dataset:
+    """Pair the files in `root` and settle their format. A dataset that we wrote is read as its manifest says."""
+    chosen = named_format(label_format, confine)
+    confine(root)
+    parts = find_parts(root, confine)
+    chosen = _manifest_format(parts, confine) or chosen
+    options = pairings(parts, confine)
+    pairing, chosen = (_fitting(options, chosen, confine), chosen) if chosen else _detected(options, root, confine)
+    layout = parts[0].layout.name
+    return Dataset(root, pairing.frames, chosen, layout, pairing.orphan_images, pairing.orphan_labels, confine)
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def _manifest_format(parts: Sequence[Part], confine: Confine) -> LabelFormat | None:
+    first, *others = (manifest_format(part.base, confine) for part in parts)
+    if any(other != first for other in others):
+        raise AstadError(f"The folders beside {parts[0].base} have different classes or origins. Name one of them.")
+    return first
+
+
+def _fitting(options: Iterator[Pairing], label_format: LabelFormat, confine: Confine) -> Pairing:
+    """Of the encodings that a folder holds, the first that is in `label_format`."""
+    first = next(options)
+    if (second := next(options, None)) is not None:
+        for pairing in chain([first, second], options):
+            fitting, misfits = sort_by_fit(_sample(pairing, confine)[0], label_format)
+            if len(fitting) > len(misfits):
+                return pairing
+    return first
+
+
+def _detected(options: Iterator[Pairing], root: Path, confine: Confine) -> tuple[Pairing, LabelFormat]:
+    """Of the encodings that a folder holds, the first whose format is certain."""
+    refusals = []
+    for pairing in options:
+        files, unreadable = _sample(pairing, confine)
+        try:
+            if files:
+                return pairing, detect_format(files, root)
+            refusals.append(unreadable[0])
+        except AstadError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _sample(pairing: Pairing, confine: Confine) -> tuple[list[StoredLabels], list[AstadError]]:
+    """A spread of label files. Damaged ones are set aside, to fail as single frames."""
+    files, unreadable = [], []
+    for frame in spread(pairing.frames, DETECTION_FILES):
+        confine(frame.label)
+        try:
+            files.append(read_stored(frame.label))
+        except AstadError as error:
+            unreadable.append(error)
+    return files, unreadable

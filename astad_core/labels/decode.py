@@ -1,0 +1,47 @@
+"""Label files to class ids."""
+
+from pathlib import Path
+
+from ..errors import AstadError
+from ..images import Pixels
+from .classes import ClassSet
+from .detect import detect_format
+from .folders import Confine, anywhere
+from .formats import AUTO, FORMAT_NAMES, FORMATS, LabelFormat
+from .manifest import MANIFEST_FORMAT, manifest_format
+from .meaning import classes_of
+from .stored import StoredLabels, read_stored
+from .table import TABLE_SUFFIXES, read_table
+
+
+def named_format(label_format: str, confine: Confine = anywhere) -> LabelFormat | None:
+    """A built-in format or a user's table. None means that the files have to tell."""
+    name = label_format.strip().lower()
+    if name in (AUTO, MANIFEST_FORMAT):
+        return None
+    if name in FORMATS:
+        return FORMATS[name]
+    if not name.endswith(TABLE_SUFFIXES):
+        raise AstadError(
+            f"{label_format!r} is not a label format. Choose {AUTO}, {', '.join(FORMAT_NAMES)}, or the path of a "
+            ".csv table."
+        )
+    path = Path(label_format.strip())
+    confine(path)
+    return read_table(path)
+
+
+def decode(stored: StoredLabels, label_format: LabelFormat) -> Pixels:
+    """Class ids `[H, W]`."""
+    return stored.translate(classes_of(stored, label_format))
+
+
+def read_labels(path: Path, label_format: str = AUTO, confine: Confine = anywhere) -> tuple[Pixels, ClassSet]:
+    """One label file's class ids `[H, W]`, and the classes that they index."""
+    chosen = named_format(label_format, confine)
+    confine(path)
+    stored = read_stored(path)
+    roots = (folder.parent for folder in path.absolute().parents if folder.name == "labels")
+    ours = next(filter(None, (manifest_format(root, confine) for root in roots)), None)
+    chosen = ours or chosen or detect_format([stored], path)
+    return decode(stored, chosen), chosen.classes

@@ -1,0 +1,68 @@
+"""Apply a format to a stored file, or say exactly why it does not apply."""
+
+from collections.abc import Sequence
+
+from ..errors import AstadError
+from .classes import UNLABELLED
+from .formats import FORMATS, LabelFormat, Value
+from .stored import StoredLabels
+
+HOW_TO_SET = "Set --label-format (label_format on a node)"
+
+
+class MisfitError(AstadError):
+    """A file that is not in the format. `strays` are the values that the format lacks, if that is the cause."""
+
+    def __init__(self, message: str, strays: Sequence[Value] = ()) -> None:
+        super().__init__(message)
+        self.strays = strays
+
+
+class NothingLabelledError(MisfitError):
+    """Every value is one that the format ignores."""
+
+
+def values_for(stored: StoredLabels, label_format: LabelFormat) -> Sequence[Value]:
+    """The file's distinct values as ids or as colours, whichever the format speaks of."""
+    meanings = label_format.meanings
+    if not stored.ids or not stored.colors:
+        return stored.ids or stored.colors
+    if not any(isinstance(value, int) for value in meanings):
+        return stored.colors
+    colors_tell = len(set(stored.colors)) == len(stored.colors) and all(color in meanings for color in stored.colors)
+    return stored.colors if colors_tell else stored.ids
+
+
+def classes_of(stored: StoredLabels, label_format: LabelFormat) -> list[int]:
+    """The class of each of the file's distinct values."""
+    values = values_for(stored, label_format)
+    remedy = f"{HOW_TO_SET} to the right format, or to a CSV table of your own"
+    if strays := [value for value in values if value not in label_format.meanings]:
+        raise MisfitError(
+            f"{stored.path} holds {describe(strays)}, which {label_format.name} does not define. {remedy}.", strays
+        )
+    classes = [label_format.meanings[value] for value in values]
+    if label_format.name in FORMATS and _palette_disagrees(stored, classes):
+        raise MisfitError(f"The palette of {stored.path} shows other classes than {label_format.name} reads. {remedy}.")
+    if set(classes) == {UNLABELLED} and not set(values) <= {UNLABELLED, label_format.blank}:
+        raise NothingLabelledError(
+            f"Nothing in {stored.path} is labelled when read as {label_format.name}: it holds only {describe(values)}. "
+            f"{remedy}, or remove the frame."
+        )
+    return classes
+
+
+def _palette_disagrees(stored: StoredLabels, classes: Sequence[int]) -> bool:
+    """Whether Cityscapes colours sit at the wrong indices. Any palette may hold one of them by chance."""
+    if stored.storage != "palette":
+        return False
+    shown = [FORMATS["cityscapes-color"].meanings.get(color, UNLABELLED) for color in stored.colors]
+    return sum(seen != read and UNLABELLED not in (seen, read) for seen, read in zip(shown, classes, strict=True)) > 1
+
+
+def describe(values: Sequence[Value], limit: int = 24) -> str:
+    """For messages: "the ids 1, 2" or "the colour (255, 0, 0)"."""
+    kind = "id" if isinstance(values[0], int) else "colour"
+    limit = limit if kind == "id" else limit // 4
+    more = f" and {len(values) - limit} more" if len(values) > limit else ""
+    return f"the {kind}{'s' * (len(values) > 1)} {', '.join(map(str, values[:limit]))}{more}"
