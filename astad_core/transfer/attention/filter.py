@@ -1,0 +1,44 @@
+"""The filter as a layer: threshold, sort, attend, blend."""
+
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from ..settings import AttentionFilter
+from .layout import ClassLayout
+from .portable import attend_within_classes
+from .rows import exact_dtype
+from .threshold import attention_threshold
+
+
+def filtered_attention(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    content: Tensor,
+    heads: int,
+    query_layout: ClassLayout,
+    key_layout: ClassLayout,
+    settings: AttentionFilter | None,
+) -> tuple[Tensor, Tensor]:
+    """Eq. 6-13. Returns the layer's output `[B, N, heads * D]`, and α `[B, N]` averaged over heads.
+
+    `queries` and `content` (the frame's own attention output) are `[B, N, heads * D]`; the reference's `keys` and
+    `values` are `[M, heads * D]`. Without `settings` there is no threshold.
+    """
+    if settings is None:
+        tau = queries.new_zeros(len(queries), dtype=exact_dtype(queries))
+    else:
+        head_keys = rearrange(keys, "m (heads d) -> heads m d", heads=heads).contiguous()
+        head_queries = rearrange(queries, "b n (heads d) -> b heads n d", heads=heads)
+        tau = torch.stack([attention_threshold(frame, head_keys, settings) for frame in head_queries])
+
+    sorted_tokens = (
+        query_layout.sort(queries, heads),
+        key_layout.sort(keys[None], heads),
+        key_layout.sort(values[None], heads),
+    )
+    attended = query_layout.unsort(attend_within_classes(*sorted_tokens, query_layout, key_layout, tau))
+    style, alpha = attended[..., :-1], attended[..., -1:]
+    blended = torch.addcmul(style, 1 - alpha, content.unflatten(-1, (heads, -1)))
+    return blended.flatten(2).to(content.dtype), alpha.mean((2, 3))

@@ -1,0 +1,43 @@
+"""Exact rows of an attention map, a few at a time."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ..settings import CONTRAST
+
+# A chunk is visited several times, so it should stay in the last-level cache.
+CPU_CHUNK_BYTES = 8 << 20
+ACCELERATOR_CHUNK_BYTES = 64 << 20
+
+
+def exact_dtype(tokens: Tensor) -> torch.dtype:
+    """Typical weights are below float16's normal range, so they are handled in float32 at least."""
+    return torch.promote_types(tokens.dtype, torch.float32)
+
+
+def softmax_rows(queries: Tensor, keys: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Yield rows and their weights `[heads, rows, M]`, for `queries` `[heads, N, D]` and `keys` `[heads, M, D]`.
+
+    Every chunk reuses one buffer, which the caller may overwrite.
+    """
+    heads, query_count, width = queries.shape
+    key_count = keys.shape[1]
+    queries, keys = queries.to(exact_dtype(queries)) * width**-0.5, keys.to(exact_dtype(keys))
+    budget = CPU_CHUNK_BYTES if queries.is_cpu else ACCELERATOR_CHUNK_BYTES
+    step = min(query_count, max(16, budget // (heads * key_count * queries.element_size())))
+    buffer = queries.new_empty(heads * step * key_count)
+    for start in range(0, query_count, step):
+        rows = slice(start, min(start + step, query_count))
+        weights = buffer[: heads * (rows.stop - start) * key_count].view(heads, -1, key_count)
+        torch.bmm(queries[:, rows], keys.mT, out=weights)
+        yield rows, torch.softmax(weights, dim=-1, out=weights)
+
+
+def sharpen_(weights: Tensor, key_count: int) -> Tensor:
+    """Raise the contrast around the uniform weight, in place. The result is `1 / CONTRAST` of the sharpened weights.
+
+    Callers fold that factor into something smaller, which saves a pass over the weights.
+    """
+    return weights.sub_((1 - 1 / CONTRAST) / key_count).clamp_(0, 1 / CONTRAST)

@@ -1,0 +1,73 @@
+"""The `color` method: Hybrid AdaIN on pixels, with no diffusion model."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ..labels.maps import LabelMaps
+from .adain import EPSILON, Affine, alignment, preservation
+from .inputs import check_frames
+from .moments import Moments, class_moments, erode, image_moments, join_moments
+from .photos import MIN_SHARE, Photos
+from .schedule import HYBRID_STEPS
+from .settings import HybridAdain
+from .strength import Strength
+
+SAMPLED_PIXELS = 32_768  # Plenty for three means and deviations per class
+MAX_GAIN = 2.0  # A flat simulated sky has only noise and banding to amplify.
+FALLBACK_SHARE = 1e-3
+
+
+def color_transfer(
+    frames: Tensor,
+    labels: LabelMaps,
+    photos: Photos,
+    adain: HybridAdain = HybridAdain(),
+    strength: Strength = Strength(),
+) -> Tensor:
+    """Give each class of `frames` `[B, 3, H, W]` the colours that it has in the photos, at full size."""
+    check_frames(frames, labels)
+    photos.check_classes(labels.classes)
+    class_count = len(labels.classes)
+    sampled_photos = [(_sampled(photo.pixels[None]), _sampled(photo.labels[None])) for photo in photos.items]
+    by_photo = join_moments([class_moments(pixels, erode(ids), class_count) for pixels, ids in sampled_photos])
+    by_photo = by_photo._replace(share=by_photo.share * (by_photo.share > MIN_SHARE))
+    style = join_moments([photos.style_for(by_photo, name) for name in labels.names]).to(frames)
+    whole_photos = [image_moments(pixels) for pixels, _ in sampled_photos]
+    chosen = [whole_photos if (i := photos.choice(name)) is None else [whole_photos[i]] for name in labels.names]
+    whole_style = join_moments([join_moments(wholes).merged(dim=0) for wholes in chosen]).to(frames)
+
+    ids = labels.ids.to(frames.device)
+    pixels, sampled_ids = _sampled(frames), _sampled(ids)
+    content, whole = class_moments(pixels, erode(sampled_ids), class_count), image_moments(pixels)
+
+    # One application is barely visible. This is what the sampler's hybrid steps add up to.
+    moved = 1 - preservation(content, style, adain.gamma) ** HYBRID_STEPS
+    aligned = alignment(content, style, MAX_GAIN)
+    overall = _overall_change(content, aligned, moved, whole, alignment(whole, whole_style, MAX_GAIN))
+    change = overall.toward(aligned, moved).with_unlabelled(overall)
+
+    brightening = change.apply(pixels, sampled_ids).mean((1, 2, 3)) / whole.mean.mean((1, 2)).clamp_min(EPSILON)
+    restyled, original = strength.weights(labels.classes, brightening)
+    return Affine(restyled * change.gain + original, restyled * change.offset).apply(frames, ids).clamp_(0, 1)
+
+
+def _sampled(grid: Tensor) -> Tensor:
+    """An even sample of the last two dimensions."""
+    stride = max(1, round(math.sqrt(grid.shape[-2] * grid.shape[-1] / SAMPLED_PIXELS)))
+    return grid[..., ::stride, ::stride].contiguous()
+
+
+def _overall_change(content: Moments, aligned: Affine, moved: Tensor, whole: Moments, fallback: Affine) -> Affine:
+    """One map `[B, 1, C]` that does to the frame what was done to the classes that moved.
+
+    Whatever has no style of its own follows it, or it would glow in the old light. When no class moves, `fallback`
+    on the `whole` frame takes over.
+    """
+    share = torch.cat([content.share * moved, whole.share * FALLBACK_SHARE], dim=1)
+    mean, variance = torch.cat([content.mean, whole.mean], dim=1), torch.cat([content.variance, whole.variance], dim=1)
+    gain, offset = (torch.cat(pair, dim=1) for pair in zip(aligned, fallback, strict=True))
+    before = Moments(share, mean, variance).merged(dim=1)
+    after = Moments(share, gain * mean + offset, gain**2 * variance).merged(dim=1)
+    return alignment(before, after, MAX_GAIN)

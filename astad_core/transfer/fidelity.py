@@ -1,0 +1,39 @@
+"""A score of how true a restyled frame stays to its labels."""
+
+import torch
+from torch import Tensor
+
+REACH = 8  # Pixels searched on each side of a label edge
+LOST = 4  # An edge that moved this far, or vanished, scores 0.
+LINE_SPACING = 8
+MAX_CROSSINGS = 2048
+CLEAR_EDGE = 0.08  # The step in the original, summed over channels, that makes an edge worth tracking
+VISIBLE = 2 / 255
+
+
+def fidelity(frame: Tensor, restyled: Tensor, labels: Tensor) -> float:
+    """1 if the edges along label boundaries stayed put, 0 if they moved 4 pixels or the result is black or not finite.
+
+    `frame` and `restyled` are `[3, H, W]` in 0..1, and `labels` is `[H, W]`.
+    """
+    if not restyled.sum().isfinite() or restyled[:, ::LINE_SPACING].amax() < VISIBLE:
+        return 0.0
+    shifts = torch.cat([_edge_shifts(frame, restyled, labels), _edge_shifts(frame.mT, restyled.mT, labels.T)])
+    return 1 - shifts.mean().item() / LOST if len(shifts) else 1.0
+
+
+def _edge_shifts(frame: Tensor, restyled: Tensor, labels: Tensor) -> Tensor:
+    """How many pixels, up to LOST, each clear edge moved along the rows that cross a label boundary."""
+    lines = labels[::LINE_SPACING]
+    crossings = (lines[:, 1:] != lines[:, :-1]).nonzero()
+    line, column = crossings[:: len(crossings) // MAX_CROSSINGS + 1].unbind(1)
+    offsets = torch.arange(-REACH, REACH + 1, device=labels.device)
+    columns = torch.cat([offsets, offsets[-1:] + 1]).add(column[:, None]).clamp(0, labels.shape[1] - 1)
+    before, after = (image[:, line[:, None] * LINE_SPACING, columns].diff().abs().sum(0) for image in (frame, restyled))
+
+    step, position = before.max(dim=1)
+    tracked = (step > CLEAR_EDGE) & (offsets[position].abs() <= 2)
+    # Near ties count, since a thin object has two edges and restyling may swap which is the stronger.
+    strong = (after >= 0.8 * after.amax(1, keepdim=True)) & (after > VISIBLE)
+    distance = (offsets - offsets[position][:, None]).abs().masked_fill(~strong, LOST)
+    return distance.amin(1).clamp_max(LOST)[tracked].float()

@@ -1,0 +1,86 @@
+"""Reference photos with their inferred labels, and the ways to combine several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from ..errors import AstadError
+from ..labels.classes import UNLABELLED, ClassSet
+from ..labels.maps import resize_labels
+from ..seeds import chosen_photo, named_seed
+from ..shade.hallucination import dirichlet_weights
+from .moments import Moments
+from .sizing import resize
+
+COMBINATIONS = ("pool", "one_per_frame", "hallucinate")
+PHOTO_MEGAPIXELS = 1.0  # No model here works at more
+MAX_PHOTOS = 64
+MIN_SHARE = 0.001  # Below this, a class in a photo is more likely a mistake of the prior than a style.
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Tensor  # [3, H, W] in 0..1
+    labels: Tensor  # [H, W] uint8, UNLABELLED where the prior is unsure
+    contested: Tensor  # [H, W] uint8: the best guess where voting may overrule it, else UNLABELLED
+
+    def corrected(self, labels: Tensor) -> "Photo":
+        """Take the user's `labels` `[H', W']` as final wherever they name a class."""
+        given = resize_labels(labels[None], (self.labels.shape[0], self.labels.shape[1]))[0]
+        known = given != UNLABELLED
+        return replace(
+            self, labels=given.where(known, self.labels), contested=self.contested.masked_fill(known, UNLABELLED)
+        )
+
+    def resized(self, size: tuple[int, int]) -> "Photo":
+        labels, contested = resize_labels(torch.stack([self.labels, self.contested]), size)
+        return Photo(resize(self.pixels[None], size)[0].clamp(0, 1), labels, contested)
+
+
+@dataclass(frozen=True)
+class Photos:
+    """The target look. `combination` says what a frame takes from several photos, and `seed` varies that."""
+
+    items: tuple[Photo, ...]
+    classes: ClassSet
+    combination: str = "pool"
+    seed: int = 0
+
+    def check_classes(self, classes: ClassSet) -> None:
+        if classes.names != self.classes.names:
+            raise AstadError(
+                "The labels use other classes than the bank that labelled the photos. "
+                "Build the bank from frames read with the same label format."
+            )
+
+    def choice(self, frame_name: str) -> int | None:
+        """The index of the one photo that this frame takes, or None if it draws on all."""
+        return chosen_photo(self.seed, frame_name, len(self.items)) if self.combination == "one_per_frame" else None
+
+    def style_for(self, by_photo: Moments, frame_name: str) -> Moments:
+        """A frame's target statistics `[1, K, C]`, from each photo's `[photos, K, C]`."""
+        if (index := self.choice(frame_name)) is not None:
+            return Moments(*(part[index, None] for part in by_photo))
+        if self.combination == "pool":
+            return by_photo.merged(dim=0)
+        # SHADE's Eq. 4, drawn afresh for each class, over the photos that show it.
+        draws = dirichlet_weights(len(self.classes), len(self.items), named_seed(self.seed, f"mix/{frame_name}"))
+        weights = (draws.T[..., None].to(by_photo.share) + 1e-12) * (by_photo.share > MIN_SHARE)
+        weights = weights / weights.sum(0).clamp_min(1e-30)
+        share, mean, deviation = (
+            (weights * part).sum(0, keepdim=True) for part in (by_photo.share, by_photo.mean, by_photo.variance.sqrt())
+        )
+        return Moments(share, mean, deviation**2)
+
+    def uncovered(self) -> list[str]:
+        """The classes that no photo shows enough of to lend a style."""
+        best = torch.stack([class_shares([photo.labels], self.classes) for photo in self.items]).amax(0)
+        return [name for name, share in zip(self.classes.names, best.tolist(), strict=True) if share <= MIN_SHARE]
+
+
+def class_shares(label_maps: Sequence[Tensor], classes: ClassSet) -> Tensor:
+    """Each class's mean share `[K]` of the pixels of several maps `[H, W]`."""
+    shares = [ids.flatten().bincount(minlength=len(classes))[: len(classes)] / ids.numel() for ids in label_maps]
+    return torch.stack(shares).mean(0)

@@ -1,0 +1,64 @@
+"""How much of the restyled picture each class takes."""
+
+import re
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..errors import AstadError
+from ..labels.classes import UNLABELLED, ClassSet
+
+# Their meaning lies in their colour or in a few pixels, and the prior finds them least reliably.
+PROTECTED = ("traffic light", "traffic sign", "person", "rider")
+PROTECTED_GAIN = (0.4, 1.5)
+LIGHT_ONLY = "light"
+
+
+@dataclass(frozen=True)
+class Strength:
+    """`overall` scales every class's strength. `by_class` is text such as `sky: 0.5, car: light, person: 1`.
+
+    A class set to `light` keeps its own colours and detail, and only brightens or dims with the frame. The
+    PROTECTED classes are `light` unless they are listed.
+    """
+
+    overall: float = 1.0
+    by_class: str = ""
+
+    def weights(self, classes: ClassSet, brightening: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights `[B, 256, 1]`, by id, of the restyled and of the original pixel.
+
+        `brightening` `[B]` is the restyled frame's mean over the original's.
+        """
+        amount, light_only = torch.full((UNLABELLED + 1, 1), self.overall), torch.zeros(UNLABELLED + 1, 1)
+        for class_id, value in self.parse(classes).items():
+            if value is None:
+                light_only[class_id] = 1
+            else:
+                amount[class_id] *= value
+        amount, light_only = amount.to(brightening), light_only.to(brightening)
+        gain = brightening.clamp(*PROTECTED_GAIN).view(-1, 1, 1)
+        return (amount * (1 - light_only)).expand(len(gain), -1, -1), 1 - amount + amount * light_only * gain
+
+    def parse(self, classes: ClassSet) -> dict[int, float | None]:
+        """The strengths by class id, with None for `light`."""
+        ids = {_plain(name): class_id for class_id, name in enumerate(classes.names)}
+        strengths: dict[int, float | None] = {ids[name]: None for name in PROTECTED if name in ids}
+        # A comma between digits is a decimal comma, not a separator.
+        for entry in filter(str.strip, re.split(r"[;\n]|(?<!\d),|,(?!\d)", self.by_class)):
+            match = re.fullmatch(rf"(.+?)[:=]\s*({LIGHT_ONLY}|\d*[.,]?\d+)", entry.strip().lower())
+            if not match:
+                raise AstadError(f"class_strengths: cannot read {entry.strip()!r}. Write 'sky: 0.5' or 'car: light'.")
+            name, text = _plain(match[1]), match[2]
+            if name not in ids:
+                raise AstadError(f"class_strengths: there is no class {name!r}. Use one of: {', '.join(ids)}.")
+            value = None if text == LIGHT_ONLY else float(text.replace(",", "."))
+            if value is not None and value > 1:
+                raise AstadError(f"class_strengths: {name} is {text}, but a strength lies between 0 and 1.")
+            strengths[ids[name]] = value
+        return strengths
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").lower().split())
