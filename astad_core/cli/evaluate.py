@@ -1,0 +1,66 @@
+"""`astad evaluate`: score a segmenter, or restyled frames against their sources."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from tqdm import tqdm
+
+from ..devices import default_device
+from ..errors import AstadError
+from ..labels.dataset import open_dataset
+from ..segment.extra import require_train_extra
+from ..segment.runs import checkpoint_in, write_json
+from ..segment.scoring import evaluate, lpips
+from ..segment.segmenter import load_segmenter
+from .options import add_label_format
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("datasets", type=Path, nargs="+", metavar="DATASET", help="each is scored on its own")
+    against = parser.add_mutually_exclusive_group(required=True)
+    against.add_argument("--model", type=Path, help="a run's folder, or its model.safetensors")
+    against.add_argument(
+        "--lpips", type=Path, metavar="SOURCE", help="measure how far restyled DATASETs are from this source"
+    )
+    parser.add_argument("--ignore", nargs="+", default=[], metavar="CLASS", help="leave these classes out of the score")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.json", help="also save the scores and file lists")
+    add_label_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    require_train_extra()
+    if args.output and args.output.suffix.lower() != ".json":
+        raise AstadError(f"{args.output} does not end in .json. Give -o the name of a JSON file.")
+    record = _score_model(args) if args.model else _score_restyling(args)
+    if args.output:
+        write_json(args.output, record)
+    return 0
+
+
+def _score_model(args: argparse.Namespace) -> dict[str, Any]:
+    datasets = [open_dataset(root, args.label_format) for root in args.datasets]
+    segmenter = load_segmenter(checkpoint_in(args.model))
+    segmenter.network.to(default_device())
+    departures, results = segmenter.recipe.departures(), []
+    print(f"Departures from the paper's recipe: {', '.join(departures) or 'none'}")
+    for dataset in datasets:
+        with tqdm(total=len(dataset), unit="frame", leave=False, disable=None) as bar:
+            scores = evaluate(segmenter, dataset, args.ignore, bar.update)
+        print(f"\n{dataset.root}, {len(dataset)} frames\n{scores.table()}")
+        results.append({"dataset": str(dataset.root), **asdict(scores), "frames": [f.name for f in dataset.frames]})
+    recipe = {"recipe": asdict(segmenter.recipe), "departures_from_paper": departures}
+    return {"model": str(args.model), **recipe, "ignored": args.ignore, "results": results}
+
+
+def _score_restyling(args: argparse.Namespace) -> dict[str, Any]:
+    source, results = open_dataset(args.lpips, args.label_format), []
+    for restyled in map(open_dataset, args.datasets):
+        with tqdm(total=len(restyled), unit="frame", leave=False, disable=None) as bar:
+            distances = lpips(source, restyled, default_device(), bar.update)
+        mean = fmean(distances.values())
+        print(f"{restyled.root}, {len(restyled)} frames: LPIPS {mean:.4f}")
+        results.append({"dataset": str(restyled.root), "lpips": mean, "frames": distances})
+    return {"source": str(source.root), "results": results}

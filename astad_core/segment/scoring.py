@@ -1,0 +1,94 @@
+"""Scores of a segmenter against labels, and of restyled frames against their sources."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..errors import AstadError
+from ..labels.classes import UNLABELLED, ClassSet
+from ..labels.dataset import Dataset
+from ..labels.metrics import ConfusionMatrix
+from .crops import read_ahead
+from .networks import as_images
+from .segmenter import Segmenter, working_size
+
+LPIPS_SHORT_SIDE = 512  # The size at which the ASTAD paper works.
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Fractions. A class that the labels lack has an IoU of None, and is not part of the mean."""
+
+    mean_iou: float
+    accuracy: float
+    iou: dict[str, float | None]
+
+    @classmethod
+    def of(cls, matrix: ConfusionMatrix, classes: ClassSet, labels_name: str) -> "Scores":
+        if not matrix.present().any():
+            raise AstadError(f"There is no labelled pixel to score against in {labels_name}. Check the label format.")
+        rows = zip(classes.names, matrix.iou().tolist(), matrix.present(), strict=True)
+        return cls(matrix.mean_iou(), matrix.accuracy(), {name: iou if there else None for name, iou, there in rows})
+
+    def table(self) -> str:
+        width = max(map(len, self.iou))
+        rows = [f"{name:{width}}  {'absent' if iou is None else f'{iou:.3f}'}" for name, iou in self.iou.items()]
+        present = sum(iou is not None for iou in self.iou.values())
+        summary = f"mIoU {self.mean_iou:.3f} over {present} of {len(rows)} classes, pixel accuracy {self.accuracy:.3f}"
+        return "\n".join([summary, *rows])
+
+
+def require_same_classes(predicted: ClassSet, truth: ClassSet, labels_name: str) -> None:
+    if predicted.names != truth.names:
+        raise AstadError(
+            f"The classes of {labels_name} ({', '.join(truth.names)}) are not those predicted "
+            f"({', '.join(predicted.names)}). Read the labels with a table of the same classes, in the same order."
+        )
+
+
+def evaluate(
+    segmenter: Segmenter, dataset: Dataset, ignore: Collection[str] = (), on_frame: Callable[[], object] = lambda: None
+) -> Scores:
+    """One confusion matrix over all frames, at the labels' own size. Classes in `ignore` count as unlabelled."""
+    classes = segmenter.classes
+    require_same_classes(classes, dataset.classes, str(dataset.root))
+    if unknown := set(ignore) - set(classes.names):
+        raise AstadError(f"There is no class {', '.join(sorted(unknown))}. Choose from {', '.join(classes.names)}.")
+    kept = torch.arange(UNLABELLED + 1, dtype=torch.uint8)
+    kept[[classes.names.index(name) for name in ignore]] = UNLABELLED
+    matrix = ConfusionMatrix(len(classes))
+    for rgb, ids in read_ahead(dataset.read, dataset.frames, depth=8):
+        predicted = segmenter.segment(as_images(rgb[None], segmenter.device)[0])
+        matrix.add(predicted, kept[torch.tensor(ids, dtype=torch.int32)])
+        on_frame()
+    return Scores.of(matrix, classes, str(dataset.root))
+
+
+@torch.inference_mode()
+def lpips(
+    source: Dataset, restyled: Dataset, device: torch.device, on_frame: Callable[[], object] = lambda: None
+) -> dict[str, float]:
+    """LPIPS (AlexNet) of each restyled frame from the source frame of its name. Lower is closer."""
+    from torchmetrics.image import LearnedPerceptualImagePatchSimilarity
+
+    sources = {frame.name: frame for frame in source.frames}
+    if strangers := [frame.name for frame in restyled.frames if frame.name not in sources]:
+        raise AstadError(f"{source.root} has no frame {strangers[0]}. Give the dataset that {restyled.root} came from.")
+    try:
+        metric = LearnedPerceptualImagePatchSimilarity("alex", normalize=True).to(device)
+    except OSError as error:
+        raise AstadError(f"LPIPS could not download torchvision's AlexNet ({error}). Check the network.") from error
+
+    def at_size(image: Tensor, size: tuple[int, int]) -> Tensor:
+        return F.interpolate(image, size, mode="bilinear", antialias=True).clamp(0, 1)
+
+    pairs = read_ahead(lambda frame: (source.read(sources[frame.name])[0], restyled.read(frame)[0]), restyled.frames, 8)
+    distances = {}
+    for frame, pair in zip(restyled.frames, pairs, strict=True):
+        size = working_size((pair[0].shape[0], pair[0].shape[1]), LPIPS_SHORT_SIDE)
+        distances[frame.name] = float(metric(*(at_size(as_images(rgb[None], device), size) for rgb in pair)))
+        on_frame()
+    return distances
