@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import cycle
 from random import Random
 
 import numpy as np
@@ -13,7 +14,7 @@ from .scenery.canvas import Canvas
 from .scenery.furniture import street_lamp, traffic_light, traffic_sign, tree
 from .scenery.ground import CENTRE_LINE, KERB, LANE, draw_ground
 from .scenery.lighting import LIGHTING, develop
-from .scenery.traffic import car, person
+from .scenery.traffic import PAINTS, car, person
 
 LIGHTS = tuple(LIGHTING)
 MIN_SIDE, MAX_SIDE = 16, 4096
@@ -50,22 +51,23 @@ def _sidewalk_props(crossing_z: float, rng: Random) -> Iterator[Prop]:
         kerb = CENTRE_LINE + side * KERB
         sign_z = crossing_z + (-1.8 if side > 0 else 2.5)
         yield kerb + side * 0.9, sign_z, partial(traffic_sign, design=rng.randrange(3))
-        for index in range(6):
-            z = crossing_z + 5 + 19 * index - 2 * side * (index > 0)
+        for index in range(5):
+            z = crossing_z + 9 + 3 * side + 19 * index
             yield kerb + side * 0.6, z, partial(street_lamp, side=side)
             if index == 0 or rng.random() < 0.7:
-                yield kerb + side * 1.2, z + rng.uniform(3, 9), partial(tree, rng=rng)
+                yield kerb + side * 1.2, z + rng.uniform(2, 7) - 4 * (side > 0), partial(tree, rng=rng)
         for z in (crossing_z + rng.uniform(2, 4), *(rng.uniform(18, 50) for _ in range(4))):
             yield kerb + side * rng.uniform(1.4, 3), z, partial(person, rng=rng)
     yield CENTRE_LINE + rng.uniform(-0.8, 0.2), rng.uniform(30, 42), partial(person, rng=rng)
 
 
 def _cars(crossing_z: float, rng: Random) -> Iterator[Prop]:
+    paints = cycle(rng.sample(PAINTS, len(PAINTS)))  # Dealt in turn, so that neighbours differ.
     for side in (-1, 1):
-        draw = partial(car, oncoming=side < 0, rng=rng)
+        draw = partial(car, oncoming=side < 0, paints=paints, rng=rng)
         for offset, first, gaps in ((LANE / 2, 2.5, (14, 30)), ((LANE + KERB) / 2, 6, (5.5, 14))):  # Moving, parked.
             z = crossing_z + first + rng.uniform(0, 3)
             while z < 90:
                 yield CENTRE_LINE + side * offset + rng.uniform(-0.15, 0.15), z, draw
                 z += rng.uniform(*gaps)
-    yield CENTRE_LINE - LANE / 2 - 0.2, rng.uniform(6.5, 8), partial(car, oncoming=True, rng=rng)
+    yield CENTRE_LINE - LANE / 2 - 0.2, rng.uniform(6.5, 8), partial(car, oncoming=True, paints=paints, rng=rng)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +9,7 @@ from ..errors import AstadError
 from ..images import Pixels, read_image
 from .classes import ClassSet
 from .decode import decode, named_format
-from .detect import detect_format, sort_by_fit
+from .detect import detect_format, is_evident, mostly_fits
 from .folders import Confine, anywhere
 from .formats import AUTO, LabelFormat
 from .layouts import Part, find_parts
@@ -33,6 +32,7 @@ class Dataset:
     frames: Sequence[Frame]  # Sorted by name.
     label_format: LabelFormat
     layout_name: str
+    folders: Sequence[Path]  # Its image and label folders. Where `root` is one split, some lie outside it.
     orphan_images: Sequence[Path]  # Images with no label file.
     orphan_labels: Sequence[Path]
     confine: Confine = anywhere
@@ -75,8 +75,8 @@ def open_dataset(root: Path, label_format: str = AUTO, confine: Confine = anywhe
     chosen = _manifest_format(parts, confine) or chosen
     options = pairings(parts, confine)
     pairing, chosen = (_fitting(options, chosen, confine), chosen) if chosen else _detected(options, root, confine)
-    layout = parts[0].layout.name
-    return Dataset(root, pairing.frames, chosen, layout, pairing.orphan_images, pairing.orphan_labels, confine)
+    layout, folders = parts[0].layout.name, [folder for part in parts for folder in (part.images, part.labels)]
+    return Dataset(root, pairing.frames, chosen, layout, folders, pairing.orphan_images, pairing.orphan_labels, confine)
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -93,14 +93,14 @@ def _manifest_format(parts: Sequence[Part], confine: Confine) -> LabelFormat | N
 
 
 def _fitting(options: Iterator[Pairing], label_format: LabelFormat, confine: Confine) -> Pairing:
-    """Of the encodings that a folder holds, the first that is in `label_format`."""
-    first = next(options)
-    if (second := next(options, None)) is not None:
-        for pairing in chain([first, second], options):
-            fitting, misfits = sort_by_fit(_sample(pairing, confine)[0], label_format)
-            if len(fitting) > len(misfits):
-                return pairing
-    return first
+    """Of the encodings that a folder holds, the one that is most surely in `label_format`."""
+
+    def certainty(pairing: Pairing) -> tuple[bool, bool]:
+        files, _ = _sample(pairing, confine)
+        return is_evident(files, label_format), mostly_fits(files, label_format)
+
+    choices = list(options)
+    return choices[0] if len(choices) == 1 else max(choices, key=certainty)
 
 
 def _detected(options: Iterator[Pairing], root: Path, confine: Confine) -> tuple[Pairing, LabelFormat]:

@@ -16,32 +16,35 @@ _CANDIDATES = [label_format for name, label_format in FORMATS.items() if name ==
 
 def detect_format(files: Sequence[StoredLabels], source: Path) -> LabelFormat:
     """The format of `files`, which stand for the file or dataset `source`."""
-    possible = []
     for candidate in _CANDIDATES:
-        fitting, misfits = sort_by_fit(files, candidate)
-        for clue in candidate.clues:
-            # Names and palettes outweigh a few bad frames. Values alone are evidence only if all of them fit.
-            tolerated = len(fitting) - 1 if clue.path or clue.palette else 0
-            if fitting and len(misfits) <= tolerated and _holds(clue, fitting, candidate):
-                return candidate
-        if fitting and not misfits:
-            possible.append(candidate.name)
-    raise AstadError(_refusal(files, source, possible))
+        if is_evident(files, candidate):
+            return candidate
+    raise AstadError(_refusal(files, source))
 
 
-def sort_by_fit(
-    files: Sequence[StoredLabels], label_format: LabelFormat
-) -> tuple[list[StoredLabels], list[MisfitError]]:
-    """The files that speak for a format, and the objections of those that speak against it."""
-    fitting, misfits = [], []
+def is_evident(files: Sequence[StoredLabels], label_format: LabelFormat) -> bool:
+    """Names and palettes outweigh a few bad frames. Values alone are evidence only if all of them fit."""
+    fitting, misfits = _sort_by_fit(files, label_format)
+    clues = [clue for clue in label_format.clues if not misfits or clue.path or clue.palette]
+    return len(fitting) > misfits and any(_holds(clue, fitting, label_format) for clue in clues)
+
+
+def mostly_fits(files: Sequence[StoredLabels], label_format: LabelFormat) -> bool:
+    fitting, misfits = _sort_by_fit(files, label_format)
+    return len(fitting) > misfits
+
+
+def _sort_by_fit(files: Sequence[StoredLabels], label_format: LabelFormat) -> tuple[list[StoredLabels], int]:
+    """The files that speak for a format, and how many speak against it. Those with nothing labelled do neither."""
+    fitting, misfits = [], 0
     for stored in files:
         try:
             classes_of(stored, label_format)
             fitting.append(stored)
         except NothingLabelledError:
             continue
-        except MisfitError as misfit:
-            misfits.append(misfit)
+        except MisfitError:
+            misfits += 1
     return fitting, misfits
 
 
@@ -67,25 +70,28 @@ def _holds(clue: Clue, files: Sequence[StoredLabels], label_format: LabelFormat)
     )
 
 
-def _refusal(files: Sequence[StoredLabels], source: Path, possible: list[str]) -> str:
-    if possible:
-        values = sorted(_pixel_counts(files, FORMATS[possible[0]]), key=lambda value: (isinstance(value, int), value))
-        return (
-            f"The labels in {source} do not reveal their format. They hold {describe(values)}, which could be "
-            f"{', '.join(possible)} or your own. {HOW_TO_SET} to the right one, or to a CSV table of your own."
-        )
-    if not any(value for stored in files for value in stored.ids or [1]):
+def _refusal(files: Sequence[StoredLabels], source: Path) -> str:
+    found = {value for stored in files for value in stored.ids or stored.colors}
+    if found == {0}:
         return (
             f"The labels in {source} hold nothing but 0, as 16-bit files do once saved with 8 bits. Use the original "
             f"files. If 0 really is their one class: {HOW_TO_SET}."
         )
-    strays = {}
-    for candidate in _CANDIDATES:
-        counts = _pixel_counts(files, candidate)
-        strays[candidate.name] = {value: count for value, count in counts.items() if value not in candidate.meanings}
-    nearest = min(strays, key=lambda name: (not strays[name], len(strays[name]), sum(strays[name].values())))
+    fits = {candidate.name: _sort_by_fit(files, candidate) for candidate in _CANDIDATES}
+    if possible := [name for name, (fitting, misfits) in fits.items() if fitting and not misfits]:
+        return (
+            f"The labels in {source} do not reveal their format. They hold {describe(found)}, which could be "
+            f"{', '.join(possible)} or your own. {HOW_TO_SET} to the right one, or to a CSV table of your own."
+        )
+    strays = {c.name: _pixel_counts(files, c).keys() - c.meanings.keys() for c in _CANDIDATES}
+    if not (near := [name for name in strays if 0 < len(strays[name]) < len(found) / 2]):
+        return (
+            f"The labels in {source} hold {describe(found)}, and fit no known format. {HOW_TO_SET} to a CSV table "
+            "of your own."
+        )
+    nearest = min(near, key=lambda name: len(strays[name]))
     return (
         f"The labels in {source} fit no known format. The nearest is {nearest}, which lacks "
-        f"{describe(list(strays[nearest]))}. {HOW_TO_SET} to a CSV table of your own; "
-        f"`astad check DATASET --label-format {nearest}` drafts one."
+        f"{describe(strays[nearest])}. {HOW_TO_SET} to a CSV table of your own. If they are {nearest} with "
+        f"additions, `astad check DATASET --label-format {nearest}` drafts one."
     )

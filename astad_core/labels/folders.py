@@ -34,7 +34,7 @@ def subfolders(folder: Path) -> list[str]:
 
 
 def images_below(top: Path, confine: Confine = anywhere) -> list[str]:
-    """The images at any depth, as sorted relative paths with forward slashes. Links are followed, but not in circles."""
+    """The images at any depth, as sorted relative POSIX paths. Links are followed, but not in circles."""
     found = []
     pending: list[tuple[Path, str, frozenset[Path]]] = [(top, "", frozenset(top.resolve().parents))]
     while pending:

@@ -1,6 +1,6 @@
 """Apply a format to a stored file, or say exactly why it does not apply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..errors import AstadError
 from .classes import UNLABELLED
@@ -60,9 +60,9 @@ def _palette_disagrees(stored: StoredLabels, classes: Sequence[int]) -> bool:
     return sum(seen != read and UNLABELLED not in (seen, read) for seen, read in zip(shown, classes, strict=True)) > 1
 
 
-def describe(values: Sequence[Value], limit: int = 24) -> str:
+def describe(values: Iterable[Value]) -> str:
     """For messages: "the ids 1, 2" or "the colour (255, 0, 0)"."""
-    kind = "id" if isinstance(values[0], int) else "colour"
-    limit = limit if kind == "id" else limit // 4
-    more = f" and {len(values) - limit} more" if len(values) > limit else ""
-    return f"the {kind}{'s' * (len(values) > 1)} {', '.join(map(str, values[:limit]))}{more}"
+    ordered = sorted(values, key=lambda value: (isinstance(value, int), value))
+    kind, limit = ("id", 24) if isinstance(ordered[0], int) else ("colour", 6)
+    more = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
+    return f"the {kind}{'s' * (len(ordered) > 1)} {', '.join(map(str, ordered[:limit]))}{more}"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from ..errors import AstadError
 from ..images import Pixels, open_image
@@ -51,15 +51,17 @@ def read_stored(path: Path) -> StoredLabels:
 
     ids: list[int] = values.tolist()
     colors: list[Color] = []
+    shade = None
     if storage == "color":
         ids, colors = [], [(value & 255, value >> 8 & 255, value >> 16) for value in ids]
+        shade = _shade(colors)
     elif storage == "palette":
         colors = [palette[index] for index in ids]
+        is_filler = any(palette.index(palette[index]) != index for index in ids)
+        shade = None if is_filler else _shade(palette)
     # Ids also come as grey or red colours: from CARLA, from editors, and from optimisers that renumber a palette.
-    if colors and len(set(colors)) == len(colors) and (shade := _shade(colors)):
-        reds = [red for red, _, _ in colors]
-        if storage == "color" or _shade(palette):
-            storage, ids = shade, reds
+    if shade:
+        storage, ids = shade, [red for red, _, _ in colors]
     return StoredLabels(path, storage, ids, colors, counts, palette, pixels.shape, run_values, run_lengths)
 
 
@@ -74,8 +76,7 @@ def _read_pixels(path: Path) -> tuple[str, NDArray[Any], list[Color]]:
     with open_image(path) as image:
         if image.format in ("JPEG", "MPO") or image.mode == "F":
             raise AstadError(f"{path} is a JPEG or holds fractions, so its classes are inexact. Save labels as PNG.")
-        # Pillow would keep only the high bytes, which turns every class into 0.
-        if image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile):
+        if _is_16_bit_color(image):  # Pillow would keep only the high bytes, which turns every class into 0.
             return "rgb16", _red_of_16_bit(path, str(image.format).lower()), []
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "P":
@@ -94,6 +95,11 @@ def _palette(image: Image.Image) -> list[Color]:
     """All 256 entries, since a file may use indices past the end of its palette."""
     channels = (image.getpalette() or []) + [0] * 768
     return list(zip(channels[0:768:3], channels[1:768:3], channels[2:768:3], strict=True))
+
+
+def _is_16_bit_color(image: Image.Image) -> bool:
+    assert isinstance(image, ImageFile.ImageFile)
+    return image.mode in ("RGB", "RGBA") and any(";16" in str(raw_mode) for *_, raw_mode in image.tile)
 
 
 def _red_of_16_bit(path: Path, codec: str) -> NDArray[Any]:

@@ -1,15 +1,13 @@
 """A user's own label format, as a CSV table of ids or colours and their classes."""
 
 import colorsys
-import csv
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import AstadError
-from ..files import atomic_path
 from .classes import CITYSCAPES, UNLABELLED, ClassSet
 from .formats import Color, LabelFormat, Value
 from .table_rows import Row, fold, read_rows
@@ -56,19 +54,6 @@ def read_table(path: Path) -> LabelFormat:
     return LabelFormat(str(path), classes, {v: index for v, index in meanings.items() if v not in shared_colors})
 
 
-def write_draft(path: Path, label_format: LabelFormat, strays: Iterable[Value]) -> None:
-    """Write `label_format` as a table, with a row for the user to complete for each value that it lacks."""
-    unknown = dict.fromkeys(strays, "")
-    by_id = isinstance(next(iter(unknown)), int)
-    names = dict(enumerate(label_format.classes.names)) | {UNLABELLED: _IGNORE_WORDS[0]}
-    rows = {value: names[index] for value, index in label_format.meanings.items()} | unknown
-    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["id" if by_id else "color", "class"])
-        for value, name in sorted(item for item in rows.items() if isinstance(item[0], int) == by_id):
-            writer.writerow([value if isinstance(value, int) else " ".join(map(str, value)), name])
-
-
 def _whole_number(text: str) -> int | None:
     """Spreadsheets write 7 as 7.0 or 7,00. Three zeros could be thousands."""
     match = re.fullmatch(r"([+-]?\d{1,9})([.,]0{1,2})?", text)
@@ -97,14 +82,17 @@ def _color(row: Row) -> Color | None:
 
 
 def _target(row: Row) -> int | str:
-    text = row.cells["trainid"] if "trainid" in row.cells else row.class_name
+    text = row.cells.get("trainid", row.class_name)
     if not text:
         raise row.error("has no class. Name one, or write unlabelled")
     number = _whole_number(text)
     if fold(text) in _IGNORE_WORDS or number in (-1, UNLABELLED):
         return UNLABELLED
-    if number is None and "trainid" not in row.cells and re.search(r"[^\W\d_]", text):
-        return " ".join(text.split())
+    if number is None and "trainid" not in row.cells:
+        name = " ".join(text.split())
+        if name.startswith("#") or not name.isprintable() or not any(map(str.isalpha, name)):  # "#N/A", "-", "1.5"
+            raise row.error(f"has {text!r} for a class. Write a name or a Cityscapes trainId")
+        return name
     if number is None or not 0 <= number < len(CITYSCAPES):
         raise row.error(f"has {text!r} where a Cityscapes trainId belongs. Write 0 to 18, or 255, or name the classes")
     return number

@@ -18,7 +18,7 @@ _HEADINGS = {
     "g": ("g", "green"),
     "b": ("b", "blue"),
     "class": ("class", "classname"),
-    "name": ("name", "label", "category"),
+    "name": ("name", "label"),
     "trainid": ("trainid",),
     "thing": ("thing", "isthing"),
 }

@@ -1,11 +1,13 @@
 """Cars and people. Each function draws one with its nearest point on the ground at (x, z)."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
+from ..labels.formats import Color
 from .canvas import Canvas, Material, Span, circle
 
-_PAINTS = [(176, 34, 36), (226, 228, 230), (36, 72, 140), (160, 166, 174), (44, 48, 56), (222, 172, 44), (48, 104, 100)]
+PAINTS = [(176, 34, 36), (226, 228, 230), (36, 72, 140), (160, 166, 174), (44, 48, 56), (222, 172, 44), (48, 104, 100)]
 _CLOTHES = [(190, 52, 48), (46, 78, 142), (226, 220, 206), (220, 164, 52), (56, 108, 82), (52, 52, 60)]
 _SKINS = [(228, 180, 148), (188, 134, 98), (120, 80, 58)]
 _RUBBER = Material("car", (22, 22, 24), 0.2)
@@ -16,8 +18,8 @@ def _mirrored(half: list[Span]) -> list[Span]:
     return half + [(-x, y) for x, y in reversed(half)]
 
 
-def car(canvas: Canvas, x: float, z: float, oncoming: bool, rng: Random) -> None:
-    paint = Material("car", rng.choice(_PAINTS), roughness=0.03)
+def car(canvas: Canvas, x: float, z: float, oncoming: bool, paints: Iterator[Color], rng: Random) -> None:
+    paint = Material("car", next(paints), roughness=0.03)
     roof = rng.uniform(1.4, 1.58)
     canvas.cast_shadow((x - 1.25, x + 0.95), (z - 0.15, z + 4.3), 255)
     if abs(x) > 0.9:

@@ -1,0 +1,85 @@
+"""Read every frame of a dataset, and collect what is wrong with it and what it holds."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..errors import AstadError
+from .dataset import Dataset, SizeMismatchError
+from .formats import Value
+from .meaning import MisfitError, NothingLabelledError
+from .pairing import Frame
+
+BLANK_RANGE = 2  # An image is blank if no channel varies by more than this. JPEG adds a level or two.
+MAX_THREADS = 16
+
+
+@dataclass
+class Survey:
+    """Each list holds one message for each bad frame."""
+
+    blank_images: list[str] = field(default_factory=list)
+    blank_labels: list[str] = field(default_factory=list)
+    size_mismatches: list[str] = field(default_factory=list)
+    misfits: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    strays: set[Value] = field(default_factory=set)  # Stored values that the format lacks.
+    readable: list[Frame] = field(default_factory=list)
+    pixels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(256, np.int64))  # By class id.
+    frames_with: NDArray[np.int64] = field(default_factory=lambda: np.zeros(256, np.int64))
+
+
+@dataclass(frozen=True)
+class _Measured:
+    blank_image: bool
+    pixels: NDArray[np.int64]  # [256]
+
+
+def survey_dataset(dataset: Dataset, on_frame: Callable[[], object]) -> Survey:
+    survey = Survey()
+    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
+        for frame, result in zip(dataset.frames, pool.map(partial(_measure, dataset), dataset.frames), strict=True):
+            if isinstance(result, _Measured):
+                _count(survey, frame, result, len(dataset.classes))
+            else:
+                _record(survey, result)
+            on_frame()
+    return survey
+
+
+def _measure(dataset: Dataset, frame: Frame) -> _Measured | AstadError:
+    try:
+        rgb, ids = dataset.read(frame)
+    except AstadError as error:
+        return error
+    # A few rows clear nearly every image at once.
+    blank = all(np.ptp(rows[..., channel]) <= BLANK_RANGE for rows in (rgb[::32], rgb) for channel in range(3))
+    return _Measured(blank, np.array(Image.fromarray(ids).histogram(), np.int64))
+
+
+def _count(survey: Survey, frame: Frame, measured: _Measured, class_count: int) -> None:
+    survey.readable.append(frame)
+    survey.pixels += measured.pixels
+    survey.frames_with += measured.pixels > 0
+    if measured.blank_image:
+        survey.blank_images.append(f"{frame.image} is one flat colour.")
+    if not measured.pixels[:class_count].any():
+        survey.blank_labels.append(f"{frame.label} is all unlabelled.")
+
+
+def _record(survey: Survey, error: AstadError) -> None:
+    if isinstance(error, SizeMismatchError):
+        survey.size_mismatches.append(str(error))
+    elif isinstance(error, NothingLabelledError):
+        survey.blank_labels.append(str(error))
+    elif isinstance(error, MisfitError):
+        survey.misfits.append(str(error))
+        survey.strays.update(error.strays)
+    else:
+        survey.unreadable.append(str(error))

@@ -1,0 +1,64 @@
+"""Small label files and datasets, written the ways their makers write them."""
+
+import struct
+import zlib
+
+import numpy as np
+from PIL import Image
+
+from astad_core.labels.classes import CITYSCAPES
+
+# Road, building, traffic sign, sky and car, in each format's published ids.
+TRAIN_IDS = [0, 2, 7, 10, 13]
+CITYSCAPES_IDS = [7, 11, 20, 23, 26]
+SYNTHIA_IDS = [3, 2, 9, 1, 8]
+MAPILLARY_IDS = [13, 17, 50, 27, 55]
+COLORS = [CITYSCAPES.colors[index] for index in TRAIN_IDS]
+
+
+def stripes(values, dtype=np.uint8):
+    """Four rows, and a column for each value."""
+    return np.repeat(np.array([values], dtype), 4, axis=0)
+
+
+def save(path, pixels, palette=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = Image.fromarray(pixels)
+    if palette is not None:
+        image.putpalette([channel for index in range(256) for channel in palette.get(index, (0, 0, 0))])
+    image.save(path)
+    return path
+
+
+def grey(path, ids):
+    return save(path, stripes(ids))
+
+
+def red(path, ids):
+    return save(path, stripes([(value, 0, 0, 255) for value in ids]))
+
+
+def indexed(path, ids, colors=COLORS):
+    return save(path, stripes(ids), dict(zip(ids, colors, strict=True)))
+
+
+def rgb16(path, ids):
+    """Class in red and instance 976 in green. Pillow cannot write these."""
+    pixels = stripes([(value, 976, 0) for value in ids], ">u2")
+    header = struct.pack(">IIBBBBB", len(ids), 4, 16, 2, 0, 0, 0)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels)), b"IEND"]
+    body = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + body)
+    return path
+
+
+def photo(path, width=6):
+    return save(path, stripes([(40 * column, 90, 200) for column in range(width)]))
+
+
+def plain_dataset(root, names, ids=(*TRAIN_IDS, 255)):
+    for name in names:
+        photo(root / "images" / f"{name}.png", len(ids))
+        grey(root / "labels" / f"{name}.png", ids)
+    return root
