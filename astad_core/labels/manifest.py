@@ -14,6 +14,10 @@ MANIFEST_FORMAT = "astad-dataset"
 MANIFEST_VERSION = 1
 
 
+def manifest_header(classes: ClassSet) -> dict[str, Any]:
+    return {"format": MANIFEST_FORMAT, "version": MANIFEST_VERSION, "classes": classes.to_dict()}
+
+
 def read_manifest(root: Path, confine: Confine = anywhere) -> dict[str, Any] | None:
     """The manifest in `root`, or None if there is none or it is some other program's."""
     path = root / MANIFEST_NAME

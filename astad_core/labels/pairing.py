@@ -56,6 +56,14 @@ def pairings(parts: Sequence[Part], confine: Confine) -> Iterator[Pairing]:
     images = [file for part in parts for file in _files(part, part.images, confine)]
     labels = [f for part in parts for f in _files(part, part.labels, confine) if not f.folded.endswith(_NOT_LABELS)]
 
+    if images and [image.folded for image in images] == [label.folded for label in labels]:
+        # The usual case needs no search for prefixes and suffixes.
+        yield _pair([(image.folded, image) for image in images], [(label.folded, label) for label in labels], [])
+    else:
+        yield from _affix_pairings(images, labels, parts[0])
+
+
+def _affix_pairings(images: list[_File], labels: list[_File], part: Part) -> Iterator[Pairing]:
     image_keys = [_split(_IMAGE_NAME, image.folded)[0] for image in images]
     known = set(image_keys)
     encodings: dict[tuple[str, str], list[tuple[str, _File]]] = defaultdict(list)
@@ -73,7 +81,7 @@ def pairings(parts: Sequence[Part], confine: Confine) -> Iterator[Pairing]:
     if not any(sizes):
         examples = [f"{files[0].path} and {len(files) - 1} more" if files else "none" for files in (images, labels)]
         raise AstadError(
-            f"No image in {parts[0].images} has a label file of the same name in {parts[0].labels}. "
+            f"No image in {part.images} has a label file of the same name in {part.labels}. "
             f"Images: {examples[0]}. Labels: {examples[1]}. Give each pair one name."
         )
     offered = []

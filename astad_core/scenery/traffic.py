@@ -22,10 +22,11 @@ def car(canvas: Canvas, x: float, z: float, oncoming: bool, paints: Iterator[Col
     paint = Material("car", next(paints), roughness=0.03)
     roof = rng.uniform(1.4, 1.58)
     canvas.cast_shadow((x - 1.25, x + 0.95), (z - 0.15, z + 4.3), 255)
+    for side in (-1, 1):
+        canvas.front((x + side * 0.6, x + side * 0.9), (0, 0.5), z + 0.7, _RUBBER)
     if abs(x) > 0.9:
         _car_flank(canvas, x, z, roof, paint)
     for side in (-1, 1):
-        canvas.front((x + side * 0.6, x + side * 0.86), (0, 0.5), z + 0.4, _RUBBER)
         canvas.front((x + side * 0.86, x + side * 1.03), (1.0, 1.12), z + 2.4, paint.shaded(0.7))
 
     cabin, bright = z + 0.6, replace(paint, sun=1).shaded(1.1)
@@ -57,7 +58,7 @@ def _car_flank(canvas: Canvas, x: float, z: float, roof: float, paint: Material)
         canvas.polygon([(x + facing * out, y, z + along) for along, y, out in outline], material)
 
     body = replace(paint, sun=0.8 if facing > 0 else 0.2).shaded(0.85)
-    panel([(0.6, roof, -0.5), (0.6, roof, 0.5), (2.5, roof, 0.55), (2.5, roof, -0.5)], paint)
+    panel([(0.6, roof, -0.5), (0.6, roof, 0.5), (2.5, roof, 0.55), (2.5, roof, -0.55)], paint)
     panel([(0.6, 0.9, 0.84), (0.6, roof, 0.5), (2.5, roof, 0.55), (3.3, 0.9, 0.84)], body)
     panel([(0.85, 1.0, 0.82), (0.9, roof - 0.1, 0.66), (1.65, roof - 0.1, 0.66), (1.65, 1.0, 0.82)], _WINDOW)
     panel([(1.8, 1.0, 0.82), (1.8, roof - 0.1, 0.66), (2.45, roof - 0.1, 0.66), (3.0, 1.0, 0.82)], _WINDOW)
