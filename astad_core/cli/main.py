@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import signal
 import sys
 
@@ -29,6 +30,8 @@ def main(argv: list[str] | None = None) -> int:
             command = importlib.import_module(f".{name}", __package__)
             command.add_arguments(subparser)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # File names may not fit a pipe's encoding.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up on `kill` as on Ctrl-C.
     try:
         return command.run(args)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -18,22 +19,26 @@ from ..segment.training import SAVE_SECONDS, Progress, train
 from .options import add_label_format
 
 
-def add_recipe_options(parser: argparse.ArgumentParser, leave_out: tuple[str, ...] = ()) -> None:
+def add_recipe_options(
+    parser: argparse.ArgumentParser, leave_out: tuple[str, ...] = (), steps_flag: str = "--steps"
+) -> None:
     group = parser.add_argument_group("recipe", "Each option overrides the preset.")
     group.add_argument("--preset", choices=PRESETS, default="quick", help="default: %(default)s")
     for setting in fields(Recipe):
-        if setting.name not in leave_out:
-            presets = ", ".join(f"{name}: {getattr(recipe, setting.name)}" for name, recipe in PRESETS.items())
-            flag, meaning = "--" + setting.name.replace("_", "-"), f"{setting.metadata['help']} ({presets})"
-            if setting.type is bool:
-                group.add_argument(flag, action=argparse.BooleanOptionalAction, help=meaning)
-            else:
-                group.add_argument(flag, type=setting.type, choices=setting.metadata.get("choices"), help=meaning)
+        if setting.name in leave_out:
+            continue
+        flag = steps_flag if setting.name == "steps" else "--" + setting.name.replace("_", "-")
+        presets = ", ".join(f"{name}: {getattr(recipe, setting.name)}" for name, recipe in PRESETS.items())
+        meaning, choices = f"{setting.metadata['help']} ({presets})", setting.metadata.get("choices")
+        kind: dict[str, Any] = {"type": setting.type, "choices": choices, "metavar": None if choices else "VALUE"}
+        if setting.type is bool:
+            kind = {"action": argparse.BooleanOptionalAction}
+        group.add_argument(flag, dest=f"recipe_{setting.name}", help=meaning, **kind)
     group.add_argument("--precision", choices=PRECISIONS, default="auto", help="default: the hardware's fastest")
 
 
 def recipe_from(args: argparse.Namespace, base: Recipe) -> Recipe:
-    given = {setting.name: getattr(args, setting.name, None) for setting in fields(Recipe)}
+    given = {setting.name: getattr(args, f"recipe_{setting.name}", None) for setting in fields(Recipe)}
     return replace(base, **{name: value for name, value in given.items() if value is not None})
 
 

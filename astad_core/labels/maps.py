@@ -16,6 +16,7 @@ class LabelMaps:
     ids: Tensor  # [B, H, W] uint8: an index into `classes`, or UNLABELLED
     classes: ClassSet
     names: tuple[str, ...]
+    seeds: tuple[int, ...] = ()  # Of the noise that restyled each frame, if any did
 
 
 def resize_labels(ids: Tensor, size: tuple[int, int]) -> Tensor:

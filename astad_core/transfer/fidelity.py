@@ -14,12 +14,21 @@ VISIBLE = 2 / 255
 def fidelity(frame: Tensor, restyled: Tensor, labels: Tensor) -> float:
     """1 if the edges along label boundaries stayed put, 0 if they moved 4 pixels or the result is black or not finite.
 
-    `frame` and `restyled` are `[3, H, W]` in 0..1, and `labels` is `[H, W]`.
+    `frame` and `restyled` are `[3, H, W]`, as bytes or in 0..1, and `labels` is `[H, W]`.
     """
-    if not restyled.sum().isfinite() or restyled[:, ::LINE_SPACING].amax() < VISIBLE:
+    if is_blank(restyled):
         return 0.0
     shifts = torch.cat([_edge_shifts(frame, restyled, labels), _edge_shifts(frame.mT, restyled.mT, labels.T)])
     return 1 - shifts.mean().item() / LOST if len(shifts) else 1.0
+
+
+def is_blank(image: Tensor) -> bool:
+    """Whether `[3, H, W]` is black or holds NaN."""
+    return not (image.sum().isfinite() and _unit(image[:, ::LINE_SPACING]).amax() >= VISIBLE)
+
+
+def _unit(values: Tensor) -> Tensor:
+    return values if values.is_floating_point() else values / 255
 
 
 def _edge_shifts(frame: Tensor, restyled: Tensor, labels: Tensor) -> Tensor:
@@ -29,7 +38,8 @@ def _edge_shifts(frame: Tensor, restyled: Tensor, labels: Tensor) -> Tensor:
     line, column = crossings[:: len(crossings) // MAX_CROSSINGS + 1].unbind(1)
     offsets = torch.arange(-REACH, REACH + 1, device=labels.device)
     columns = torch.cat([offsets, offsets[-1:] + 1]).add(column[:, None]).clamp(0, labels.shape[1] - 1)
-    before, after = (image[:, line[:, None] * LINE_SPACING, columns].diff().abs().sum(0) for image in (frame, restyled))
+    rows = line[:, None] * LINE_SPACING
+    before, after = (_unit(image[:, rows, columns]).diff().abs().sum(0) for image in (frame, restyled))
 
     step, position = before.max(dim=1)
     tracked = (step > CLEAR_EDGE) & (offsets[position].abs() <= 2)

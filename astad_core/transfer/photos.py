@@ -9,6 +9,7 @@ from torch import Tensor
 from ..errors import AstadError
 from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.maps import resize_labels
+from ..prior.infer import PriorMap
 from ..seeds import chosen_photo, named_seed
 from ..shade.hallucination import dirichlet_weights
 from .moments import Moments
@@ -16,7 +17,6 @@ from .sizing import resize
 
 COMBINATIONS = ("pool", "one_per_frame", "hallucinate")
 PHOTO_MEGAPIXELS = 1.0  # No model here works at more
-MAX_PHOTOS = 64
 MIN_SHARE = 0.001  # Below this, a class in a photo is more likely a mistake of the prior than a style.
 
 
@@ -25,6 +25,10 @@ class Photo:
     pixels: Tensor  # [3, H, W] in 0..1
     labels: Tensor  # [H, W] uint8, UNLABELLED where the prior is unsure
     contested: Tensor  # [H, W] uint8: the best guess where voting may overrule it, else UNLABELLED
+
+    @classmethod
+    def from_prior(cls, pixels: Tensor, prior: PriorMap) -> "Photo":
+        return cls(pixels, prior.labels, prior.best.masked_fill(prior.settled, UNLABELLED))
 
     def corrected(self, labels: Tensor) -> "Photo":
         """Take the user's `labels` `[H', W']` as final wherever they name a class."""

@@ -1,0 +1,87 @@
+"""A ComfyUI process of our own, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from .client import Client, ServerGoneError
+from .install import Installation, cache_folder, cached_comfyui, users_comfyui
+from .pack import copy_pack
+
+START_SECONDS = 600
+HAS_ACCELERATOR = "import sys, torch; sys.exit(not (torch.cuda.is_available() or torch.backends.mps.is_available()))"
+
+
+def checkpoint_cache() -> Path:
+    return cache_folder() / "checkpoints"
+
+
+@contextmanager
+def started_server(
+    comfyui: Path | None = None, folders: Mapping[str, Sequence[Path]] = {}, arguments: Sequence[str] = ()
+) -> Iterator[Client]:
+    """Start the user's `comfyui`, or ours, with this pack. `folders` are entries for extra_model_paths.yaml."""
+    installation = users_comfyui(comfyui) if comfyui else cached_comfyui()
+    with tempfile.TemporaryDirectory(prefix="astad-", ignore_cleanup_errors=True) as scratch:
+        base, port = Path(scratch), _free_port()
+        copy_pack(base / "custom_nodes")
+        command = [*_command(installation, base, port, folders, own=comfyui is not None), *arguments]
+        log = base / "server.log"
+        with log.open("wb") as output:
+            # A session of its own keeps Ctrl-C from reaching it before we have finished with it.
+            process = subprocess.Popen(
+                command, cwd=base, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            )
+        try:
+            with _connected(process, port) as client:
+                yield client
+        except ServerGoneError as error:
+            raise ServerGoneError(f"{error} Its log ends:\n{log.read_text(errors='replace')[-2000:]}") from None
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _command(
+    installation: Installation, base: Path, port: int, folders: Mapping[str, Sequence[Path]], own: bool
+) -> list[str]:
+    checkpoint_cache().mkdir(parents=True, exist_ok=True)
+    sections: dict[str, dict[str, object]] = {"cache": {"checkpoints": str(checkpoint_cache())}}
+    # is_default puts these first: the user's checkpoint wins a clash of names, and our copy of the pack loads last.
+    sections["job"] = {"is_default": True} | {key: "\n".join(map(str, paths)) for key, paths in folders.items()}
+    if own:
+        sections["own"] = {"is_default": True, "custom_nodes": str(installation.folder / "custom_nodes")}
+    paths = base / "extra_model_paths.yaml"
+    paths.write_text(json.dumps(sections, ensure_ascii=False), "utf-8")
+
+    command = [installation.python, Path(__file__).with_name("launch.py"), os.getpid(), installation.folder / "main.py"]
+    command += ["--listen", "127.0.0.1", "--port", port, "--base-directory", base, "--extra-model-paths-config", paths]
+    # The classic cache keeps only what the current prompt uses, so memory stays flat over a dataset.
+    command += ["--database-url", "sqlite:///:memory:", "--disable-api-nodes", "--cache-classic"]
+    if own:
+        command += ["--models-directory", installation.folder / "models"]
+        command += ["--input-directory", installation.folder / "input"]
+    if subprocess.run([installation.python, "-c", HAS_ACCELERATOR], capture_output=True).returncode:
+        command += ["--cpu", "--use-pytorch-cross-attention"]
+    return list(map(str, command))
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _connected(process: subprocess.Popen[bytes], port: int) -> Client:
+    deadline = time.monotonic() + START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            return Client(f"http://127.0.0.1:{port}")
+        except ServerGoneError:
+            time.sleep(0.1)
+    raise ServerGoneError("ComfyUI did not start.")

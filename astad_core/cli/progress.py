@@ -1,0 +1,37 @@
+"""Progress bars for the nodes of a running workflow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+from ..batch.graph import Graph
+from .comfy.client import OnProgress, Outputs
+
+STAGES = {
+    "ASTADBuildBank": "learning the classes",
+    "ASTADDinoPriorExtractor": "labelling the photos",
+    "ASTADReference": "preparing the reference",
+    "ASTADSampler": "restyling",
+}
+
+
+@contextmanager
+def node_progress(graph: Graph) -> Iterator[OnProgress]:
+    """One bar that follows whichever node is working."""
+    with tqdm(desc="loading", total=1, leave=False, disable=None) as bar:
+
+        def show(node_id: str, done: int, total: int) -> None:
+            stage = STAGES.get(graph.get(node_id, {}).get("class_type", ""), "working")
+            if (stage, total) != (bar.desc, bar.total) or done < bar.n:
+                bar.set_description_str(stage, refresh=False)
+                bar.reset(total)
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def prior_notes(graph: Graph, outputs: Outputs) -> list[str]:
+    """What the prior said about the classes that no photo shows."""
+    extractors = (key for key in outputs if graph.get(key, {}).get("class_type") == "ASTADDinoPriorExtractor")
+    return [line for key in extractors for line in outputs[key]["text"]]

@@ -1,0 +1,36 @@
+"""The ComfyUI nodes: thin wrappers over `astad_core`, and the only code that imports ComfyUI."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from . import bank, color, compare, dataset, loaders, patches, prior, reference, sampler, scenes, segmenting, training
+
+
+class AstadExtension(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [
+            scenes.StreetScene,
+            loaders.LoadLabels,
+            loaders.LoadPhotos,
+            bank.BuildBank,
+            bank.LoadBank,
+            prior.DinoPriorExtractor,
+            prior.CombinePhotos,
+            reference.PrepareReference,
+            patches.SemanticVotingHook,
+            patches.MadAttentionFilterPatch,
+            patches.HybridAdainPatch,
+            sampler.Sampler,
+            color.ColorTransfer,
+            compare.Compare,
+            dataset.OpenDataset,
+            dataset.LoadFrames,
+            dataset.SaveDataset,
+            training.TrainSegmenter,
+            training.LoadSegmenter,
+            segmenting.Segment,
+            segmenting.ScoreLabels,
+        ]
+
+
+async def comfy_entrypoint() -> AstadExtension:
+    return AstadExtension()

@@ -1,0 +1,76 @@
+"""ASTAD Compare. The script in js/ draws what this node sends."""
+
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import folder_paths
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..astad_core.images import Pixels, write_png
+from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.transfer.display import to_pixels
+from ..astad_core.transfer.fidelity import fidelity
+from ..astad_core.transfer.inputs import check_frames
+from ..astad_core.transfer.photos import Photos, class_shares
+from .sockets import CATEGORY, LABELS, PHOTOS, from_image
+
+MAX_SHOWN = 8
+
+
+class Compare(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ASTADCompare",
+            display_name="ASTAD Compare",
+            category=CATEGORY,
+            description=f"Shows up to {MAX_SHOWN} frames before and after, with labels, α and each class's share.",
+            is_output_node=True,
+            inputs=[
+                io.Image.Input("before", tooltip="The original frames."),
+                io.Image.Input("after", tooltip="The restyled frames."),
+                LABELS.Input("labels", tooltip="For the overlay, the legend and the names under the pointer."),
+                PHOTOS.Input("photos", optional=True, tooltip="Adds each class's share in the photos to the legend."),
+                io.Mask.Input("alpha", optional=True, tooltip="ASTAD Sampler's α, as another overlay."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls, before: Tensor, after: Tensor, labels: LabelMaps, photos: Photos | None = None, alpha: Tensor | None = None
+    ) -> io.NodeOutput:
+        before, after, classes = from_image(before).cpu(), from_image(after).cpu(), labels.classes
+        check_frames(before, labels)
+        check_frames(after, labels)
+        in_photos: list[float | None] = [None] * len(classes)
+        if photos:
+            photos.check_classes(classes)
+            in_photos = class_shares([photo.labels for photo in photos.items], classes).tolist()
+        uncovered = photos.uncovered() if photos else []
+
+        def view(index: int) -> dict[str, Any]:
+            ids = labels.ids[index]
+            rows = zip(classes.names, classes.colors, class_shares([ids], classes).tolist(), in_photos, strict=True)
+            return {
+                "name": labels.names[index],
+                "fidelity": fidelity(before[index], after[index], ids),
+                "before": _published(to_pixels(before[index])),
+                "after": _published(to_pixels(after[index])),
+                "ids": _published(ids.numpy()),
+                "alpha": None if alpha is None else _published(to_pixels(alpha[index % len(alpha), None])[..., 0]),
+                "classes": [
+                    {"name": name, "color": color, "frame": frame, "photos": photo, "uncovered": name in uncovered}
+                    for name, color, frame, photo in rows
+                ],
+            }
+
+        return io.NodeOutput(ui={"astad_compare": [view(index) for index in range(min(len(before), MAX_SHOWN))]})
+
+
+def _published(pixels: Pixels) -> str:
+    """The name under which `/view` serves the picture from the temporary folder."""
+    name = f"astad_{uuid4().hex}.png"
+    write_png(Path(folder_paths.get_temp_directory(), name), pixels)
+    return name

@@ -1,0 +1,1 @@
+"""Adapters that present ComfyUI's models to the core."""

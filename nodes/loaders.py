@@ -1,0 +1,87 @@
+"""Nodes that read a label file, or a folder of photos."""
+
+from pathlib import Path
+
+import folder_paths
+import torch
+from comfy_api.latest import io
+
+from ..astad_core.files import file_stamp
+from ..astad_core.images import read_image
+from ..astad_core.labels.decode import read_labels
+from ..astad_core.labels.folders import list_photos
+from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.transfer.basis import BASIS_PHOTOS, MAX_PHOTOS, most_varied
+from ..astad_core.transfer.display import from_pixels
+from ..astad_core.transfer.photos import PHOTO_MEGAPIXELS
+from ..astad_core.transfer.sizing import shrink_to
+from .paths import confine_read, label_format_of, readable_path, table_stamp
+from .sockets import CATEGORY, LABELS, label_format_inputs, to_image
+
+
+class LoadLabels(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        inputs = Path(folder_paths.get_input_directory())
+        files = sorted(path.name for path in inputs.iterdir() if path.suffix.lower() == ".png")
+        return io.Schema(
+            node_id="ASTADLoadLabels",
+            display_name="ASTAD Load Labels",
+            category=f"{CATEGORY}/load",
+            description="Reads a label file exactly. Load Image cannot: it loses palette indices and shifts grey ids.",
+            inputs=[
+                io.Combo.Input("image", options=files, upload=io.UploadType.image, tooltip="The label file."),
+                *label_format_inputs(),
+            ],
+            outputs=[LABELS.Output("labels", tooltip="A class for every pixel.")],
+        )
+
+    @classmethod
+    def validate_inputs(cls, image: str) -> bool | str:
+        """Files in subfolders are not among the options."""
+        return folder_paths.exists_annotated_filepath(image) or f"{image!r} is not in the input folder. Upload it."
+
+    @classmethod
+    def fingerprint_inputs(cls, image: str, table: str, **_: object) -> object:
+        return file_stamp(Path(folder_paths.get_annotated_filepath(image))), table_stamp(table)
+
+    @classmethod
+    def execute(cls, image: str, label_format: str, table: str) -> io.NodeOutput:
+        path = Path(folder_paths.get_annotated_filepath(image))
+        ids, classes = read_labels(path, label_format_of(label_format, table), confine_read)
+        return io.NodeOutput(LabelMaps(torch.tensor(ids)[None], classes, (path.stem,)))
+
+
+class LoadPhotos(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ASTADLoadPhotos",
+            display_name="ASTAD Load Photos",
+            category=f"{CATEGORY}/load",
+            description="Reads a folder of real photos, of any sizes. From a large folder it takes the most varied.",
+            inputs=[
+                io.String.Input("path", default="photos", tooltip="A folder or a file, inside the input folder."),
+                io.Int.Input(
+                    "max_photos",
+                    default=BASIS_PHOTOS,
+                    min=1,
+                    max=MAX_PHOTOS,
+                    tooltip="Beyond this many, photos are picked by farthest-point sampling of their colours.",
+                ),
+            ],
+            outputs=[io.Image.Output("photos", is_output_list=True, tooltip="The photos, at most a megapixel each.")],
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, path: str, **_: object) -> object:
+        return [(str(photo), file_stamp(photo)) for photo in photos_at(path)]
+
+    @classmethod
+    def execute(cls, path: str, max_photos: int) -> io.NodeOutput:
+        pictures = (from_pixels(read_image(photo))[None] for photo in most_varied(photos_at(path), max_photos))
+        return io.NodeOutput([to_image(shrink_to(picture, PHOTO_MEGAPIXELS)) for picture in pictures])
+
+
+def photos_at(text: str) -> list[Path]:
+    return list_photos(readable_path(text, "path"), confine_read)

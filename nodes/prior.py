@@ -1,0 +1,123 @@
+"""Nodes that label the reference photos and say how several combine."""
+
+from dataclasses import replace
+
+from comfy_api.latest import io, ui
+from torch import Tensor
+
+from ..astad_core.errors import AstadError
+from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.prior.bank import PrototypeBank, build_bank
+from ..astad_core.prior.infer import MATCHINGS, infer_prior
+from ..astad_core.transfer.basis import MAX_PHOTOS
+from ..astad_core.transfer.display import draw_labels
+from ..astad_core.transfer.inputs import check_frames, check_photo_labels
+from ..astad_core.transfer.photos import COMBINATIONS, PHOTO_MEGAPIXELS, Photo, Photos
+from ..astad_core.transfer.sizing import shrink_to
+from .host.models import ManagedEncoder, with_progress
+from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, seed_input, to_image
+
+
+class DinoPriorExtractor(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ASTADDinoPriorExtractor",
+            display_name="DINO Prior Extractor",
+            category=f"{CATEGORY}/prior",
+            description="Labels real photos by matching their DINOv2 features to those of labelled frames.",
+            is_input_list=True,  # Photos of different sizes arrive as a list, and make one reference.
+            inputs=[
+                io.Image.Input("photos", tooltip="One or more real photos with the look you want."),
+                io.Image.Input("frames", optional=True, tooltip="Labelled frames to learn the classes from."),
+                LABELS.Input("labels", optional=True, tooltip="The frames' labels."),
+                BANK.Input("bank", optional=True, tooltip="Used in place of frames and labels. More accurate."),
+                LABELS.Input(
+                    "photo_labels",
+                    optional=True,
+                    tooltip="Your own labels for the photos, in order. The prior fills what they leave unlabelled.",
+                ),
+                encoder_input(),
+                io.Combo.Input(
+                    "matching",
+                    options=list(MATCHINGS),
+                    advanced=True,
+                    tooltip="cosine is the paper's Eq. 1-2. whitened is much more accurate, and knows when it is unsure.",
+                ),
+            ],
+            outputs=[
+                PHOTOS.Output("photos", tooltip="For ASTAD Reference or ASTAD Color Transfer."),
+                io.Image.Output("label_map", is_output_list=True, tooltip="Each photo's labels. Dark is unsure."),
+                io.String.Output("uncovered", tooltip="The classes that no photo shows."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        photos: list[Tensor],
+        encoder: list[str],
+        matching: list[str],
+        frames: list[Tensor] | None = None,
+        labels: list[LabelMaps] | None = None,
+        bank: list[PrototypeBank] | None = None,
+        photo_labels: list[LabelMaps] | None = None,
+    ) -> io.NodeOutput:
+        pictures = [picture for batch in photos for picture in from_image(batch).cpu()]
+        if len(pictures) > MAX_PHOTOS:
+            raise AstadError(f"{len(pictures)} photos exceed the limit of {MAX_PHOTOS}. Use ASTAD Load Photos to pick.")
+        if not bank and not (frames and labels and len(frames) == len(labels)):
+            raise AstadError(
+                "DINO Prior Extractor needs a bank, or frames with their labels. Connect one or the other."
+            )
+        own_labels = [ids for maps in photo_labels or () for ids in maps.ids]
+        check_photo_labels(pictures, own_labels)
+
+        managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
+        prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
+        items = []
+        for index, picture in enumerate(with_progress(pictures, len(pictures))):
+            pixels = shrink_to(picture[None], PHOTO_MEGAPIXELS)[0]
+            photo = Photo.from_prior(pixels, infer_prior(managed.encoder, prototypes, pixels, matching[0]))
+            items.append(photo.corrected(own_labels[index]) if index < len(own_labels) else photo)
+
+        result = Photos(tuple(items), prototypes.classes)
+        for maps in photo_labels or ():
+            result.check_classes(maps.classes)
+        drawn = [to_image(draw_labels(photo.pixels, photo.labels, result.classes)[None]) for photo in items]
+        uncovered = ", ".join(result.uncovered())
+        return io.NodeOutput(result, drawn, uncovered, ui=ui.PreviewText(f"No photo shows: {uncovered or 'none'}"))
+
+
+def _bank_of(managed: ManagedEncoder, frames: list[Tensor], labels: list[LabelMaps]) -> PrototypeBank:
+    pairs: list[tuple[Tensor, Tensor]] = []
+    for batch, maps in zip(map(from_image, frames), labels, strict=True):
+        check_frames(batch, maps)
+        pairs += zip(batch, maps.ids, strict=True)
+    return build_bank(managed.encoder, with_progress(pairs, len(pairs)), labels[0].classes)
+
+
+class CombinePhotos(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ASTADCombinePhotos",
+            display_name="ASTAD Combine Photos",
+            category=f"{CATEGORY}/prior",
+            description="Sets what each frame takes from several photos. Without this node they are pooled.",
+            inputs=[
+                PHOTOS.Input("photos", tooltip="From DINO Prior Extractor."),
+                io.Combo.Input(
+                    "combination",
+                    options=list(COMBINATIONS),
+                    tooltip="pool: one look, each class from every photo that shows it. one_per_frame: each frame "
+                    "takes one photo. hallucinate: each class of each frame gets a fresh mix of the photos.",
+                ),
+                seed_input("With a frame's name, picks its photo or its mix."),
+            ],
+            outputs=[PHOTOS.Output("photos", tooltip="For ASTAD Reference or ASTAD Color Transfer.")],
+        )
+
+    @classmethod
+    def execute(cls, photos: Photos, combination: str, seed: int) -> io.NodeOutput:
+        return io.NodeOutput(replace(photos, combination=combination, seed=seed))

@@ -1,0 +1,48 @@
+"""The real ComfyUI, imported into this process, with the pack loaded as ComfyUI loads it."""
+
+import importlib
+import importlib.util
+import site
+import sys
+from functools import cache
+from pathlib import Path
+
+from astad_core.cli.comfy.install import cached_comfyui
+
+ROOT = Path(__file__).resolve().parents[2]
+PACK = "astad_pack"  # `nodes` is ComfyUI's own module, so ours needs a parent.
+
+
+@cache
+def import_comfyui():
+    installation = cached_comfyui()
+    sys.path.insert(0, str(installation.folder))
+    for packages in site.getsitepackages([str(installation.python.parents[1])]):
+        site.addsitedir(packages)
+    from comfy.cli_args import args
+
+    args.cpu = args.use_pytorch_cross_attention = True
+
+
+def pack_module(name):
+    import_comfyui()
+    if PACK not in sys.modules:
+        spec = importlib.util.spec_from_file_location(PACK, ROOT / "__init__.py")
+        sys.modules[PACK] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[PACK])
+    return importlib.import_module(f"{PACK}.{name}")
+
+
+def run_node(path, **inputs):
+    """Execute the node `module.Class` as ComfyUI would, with its widgets' defaults. Returns its outputs by name."""
+    import torch
+
+    module, _, name = path.rpartition(".")
+    node = getattr(pack_module(f"nodes.{module}"), name)
+    schema = node.define_schema()
+    widgets = (item for item in schema.inputs if hasattr(item, "default"))
+    defaults = {w.id: w.default if w.default is not None else next(iter(w.options), None) for w in widgets}
+    inputs = defaults | inputs
+    with torch.inference_mode():
+        result = node.execute(**({key: [value] for key, value in inputs.items()} if schema.is_input_list else inputs))
+    return dict(zip((output.id for output in schema.outputs), result.args, strict=True))

@@ -1,0 +1,1 @@
+"""Generators of the files that must agree with the nodes: `python -m tools`."""

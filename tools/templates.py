@@ -1,0 +1,170 @@
+"""The shipped workflows."""
+
+from collections.abc import Callable
+from typing import Any
+
+from astad_core.cli.connection import DEFAULT_CHECKPOINT
+
+from .workflow import CHECKPOINT_DOWNLOAD, Node, Schemas, Workflow
+
+Link = list[str | int]
+Labelled = dict[str, Link]  # The links `frames` and `labels`
+
+PATCHES = ("ASTADSemanticVotingHook", "ASTADMadAttentionFilterPatch", "ASTADHybridAdaIN")
+NEEDS_CHECKPOINT = f"Needs [the SD1.5 checkpoint]({CHECKPOINT_DOWNLOAD['url']}) in `models/checkpoints`."
+CHOOSE_FILES = "Choose a frame, its label file and a real photo, then press **Run**."
+QUEUE_CHUNKS = (
+    "Put a dataset in `input/dataset` and real photos in `input/photos`. Set the count beside **Run** to the number "
+    "of chunks (frames ÷ 16, rounded up) and press it.\n\nResults go to `output/restyled`, with a report after the "
+    "last chunk. To resume, start again from chunk 0: finished ones are skipped."
+)
+
+
+def first_run(schemas: Schemas) -> Workflow:
+    flow = Workflow(
+        schemas,
+        "Press **Run**. No files or checkpoint are needed; DINOv2 (350 MB) downloads once.\n\n"
+        "A labelled street at noon takes the light of another street, whose labels are never used. "
+        "Try another *light* on the photo.",
+    )
+    frame, photo = _scenes(flow)
+    flow.group("Restyle")
+    prior = flow.add("ASTADDinoPriorExtractor", photos=photo, **frame)
+    result = flow.add("ASTADColorTransfer", photos=prior["photos"], **frame)
+    flow.add("PreviewImage", "What the prior sees", images=prior["label_map"])
+    _show(flow, frame, result, prior)
+    return flow
+
+
+def color(schemas: Schemas) -> Workflow:
+    flow = Workflow(
+        schemas, f"{CHOOSE_FILES}\n\nEach class takes the photo's light and colour. No checkpoint is needed."
+    )
+    frame, prior = _files(flow)
+    flow.group("Restyle")
+    result = flow.add("ASTADColorTransfer", photos=prior["photos"], **frame)
+    flow.add("PreviewImage", "What the prior sees", images=prior["label_map"])
+    _show(flow, frame, result, prior)
+    return flow
+
+
+def full_method(schemas: Schemas) -> Workflow:
+    flow = Workflow(schemas, f"{CHOOSE_FILES}\n\n{NEEDS_CHECKPOINT} SD2 and SDXL work too.")
+    frame, prior = _files(flow)
+    result = _restyle(flow, frame, prior)
+    flow.add("PreviewImage", "The photo's labels after voting", images=result["reference_map"])
+    _show(flow, frame, result, prior, alpha=result["alpha"])
+    return flow
+
+
+def several_references(schemas: Schemas) -> Workflow:
+    flow = Workflow(
+        schemas,
+        "Press **Run**, then step through the frames in ASTAD Compare.\n\n*hallucinate* gives every frame a fresh mix "
+        "of the photos, class by class. Try *pool* and *one_per_frame*. For your own photos, use ASTAD Load Photos.",
+    )
+    flow.group("Frames")
+    scenes = flow.add("ASTADStreetScene", "Labelled frames", seed=1, count=4)
+    frame = {"frames": scenes["image"], "labels": scenes["labels"]}
+    flow.group("Photos")
+    first, second = (
+        flow.add("ASTADStreetScene", f"Photo: {light}", seed=seed, light=light)
+        for seed, light in ((7, "dusk"), (8, "overcast"))
+    )
+    photos = flow.add("ImageBatch", image1=first["image"], image2=second["image"])
+    flow.group("Restyle")
+    prior = flow.add("ASTADDinoPriorExtractor", photos=photos["IMAGE"], **frame)
+    mixed = flow.add("ASTADCombinePhotos", photos=prior["photos"], combination="hallucinate")
+    _show(flow, frame, flow.add("ASTADColorTransfer", photos=mixed["photos"], **frame), mixed)
+    return flow
+
+
+def ablation(schemas: Schemas) -> Workflow:
+    flow = Workflow(
+        schemas, f"The method beside each of the paper's ablations: one patch left out.\n\n{NEEDS_CHECKPOINT}"
+    )
+    frame, photo = _scenes(flow)
+    flow.group("Reference")
+    model, shared = _reference(flow, flow.add("ASTADDinoPriorExtractor", photos=photo, **frame))
+    titles = ("Full method", "Without voting", "Unfiltered injection", "Global AdaIN")
+    for title, left_out in zip(titles, (None, *PATCHES), strict=True):
+        flow.group(title)
+        result = flow.add("ASTADSampler", model=_patched(flow, model, left_out), **shared, **frame)
+        flow.add("PreviewImage", title, images=result["image"])
+    return flow
+
+
+def dataset_batch(schemas: Schemas, method: str = "astad") -> Workflow:
+    flow = Workflow(schemas, QUEUE_CHUNKS + (f"\n\n{NEEDS_CHECKPOINT}" if method == "astad" else ""))
+    flow.group("Dataset")
+    dataset = flow.add("ASTADOpenDataset")
+    chunk = flow.add("ASTADLoadFrames", dataset=dataset["dataset"])
+    frame = {"frames": chunk["frames"], "labels": chunk["labels"]}
+    flow.group("Photos")
+    photos, bank = flow.add("ASTADLoadPhotos"), flow.add("ASTADBuildBank", dataset=dataset["dataset"])
+    prior = flow.add("ASTADDinoPriorExtractor", photos=photos["photos"], bank=bank["bank"])
+    combined = flow.add("ASTADCombinePhotos", photos=prior["photos"])
+    if method == "astad":
+        result = _restyle(flow, frame, combined)
+    else:
+        flow.group("Restyle")
+        result = flow.add("ASTADColorTransfer", photos=combined["photos"], **frame)
+    flow.add("ASTADSaveDataset", images=result["image"], labels=result["labels"], chunk=chunk["chunk"])
+    return flow
+
+
+def _scenes(flow: Workflow) -> tuple[Labelled, Link]:
+    flow.group("Stand-ins for your files")
+    scene = flow.add("ASTADStreetScene", "Labelled frame", seed=1)
+    photo = flow.add("ASTADStreetScene", "Photo", seed=2, light="dusk")
+    return {"frames": scene["image"], "labels": scene["labels"]}, photo["image"]
+
+
+def _files(flow: Workflow) -> tuple[Labelled, Node]:
+    flow.group("Simulator frame")
+    picture = flow.add("LoadImage", "Frame", image="frame.png")
+    frame = {"frames": picture["IMAGE"], "labels": flow.add("ASTADLoadLabels", image="labels.png")["labels"]}
+    flow.group("Real photo")
+    photo = flow.add("LoadImage", "Photo", image="photo.png")
+    return frame, flow.add("ASTADDinoPriorExtractor", photos=photo["IMAGE"], **frame)
+
+
+def _reference(flow: Workflow, prior: Node) -> tuple[Link, dict[str, Link]]:
+    """The unpatched model, and the sampler's other inputs."""
+    checkpoint = flow.add("CheckpointLoaderSimple", ckpt_name=DEFAULT_CHECKPOINT)
+    prompt = flow.add("CLIPTextEncode", "Empty prompt", clip=checkpoint["CLIP"])["CONDITIONING"]
+    model, vae = checkpoint["MODEL"], checkpoint["VAE"]
+    reference = flow.add("ASTADReference", model=model, vae=vae, conditioning=prompt, photos=prior["photos"])
+    return model, {"vae": vae, "positive": prompt, "reference": reference["reference"]}
+
+
+def _patched(flow: Workflow, model: Link, left_out: str | None = None) -> Link:
+    for patch in PATCHES:
+        model = model if patch == left_out else flow.add(patch, model=model)["model"]
+    return model
+
+
+def _restyle(flow: Workflow, frame: Labelled, prior: Node) -> Node:
+    flow.group("Model")
+    model, shared = _reference(flow, prior)
+    patched = _patched(flow, model)
+    flow.group("Restyle")
+    return flow.add("ASTADSampler", model=patched, **shared, **frame)
+
+
+def _show(flow: Workflow, frame: Labelled, result: Node, prior: Node, **more: Any) -> None:
+    flow.group("Result")
+    image, labels = result["image"], result["labels"]
+    flow.add("ASTADCompare", before=frame["frames"], after=image, labels=labels, photos=prior["photos"], **more)
+    flow.add("SaveImage", images=image, filename_prefix="astad")
+
+
+TEMPLATES: dict[str, Callable[[Schemas], Workflow]] = {
+    "1-first-run": first_run,
+    "color": color,
+    "full-method": full_method,
+    "several-references": several_references,
+    "ablation": ablation,
+    "dataset-batch": dataset_batch,
+    "dataset-batch-color": lambda schemas: dataset_batch(schemas, "color"),
+}
