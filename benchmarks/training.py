@@ -44,6 +44,7 @@ def time_steps(dataset: Dataset, recipe: Recipe, precision: str, repeats: int) -
     network = starting_network(recipe, len(dataset.classes))
     literal = copy.deepcopy(network).to(device, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     frozen = copy.deepcopy(literal).eval()
+    literal.train().backbone.train(not recipe.keep_statistics)
     optimizer = (torch.optim.SGD if recipe.optimizer == "sgd" else torch.optim.AdamW)(literal.parameters(), lr=1e-4)
     batches = list(crops.batches(range((WARM_UP + repeats) * recipe.batch_size), recipe.batch_size))
     with accelerated(device, precision) as accelerator:
@@ -52,7 +53,7 @@ def time_steps(dataset: Dataset, recipe: Recipe, precision: str, repeats: int) -
         styles = trainer.basis[torch.arange(recipe.batch_size) % len(trainer.basis)].to(device)
 
         def literal_step(*batch: object) -> None:
-            literal_terms(literal.train(), frozen, *batch, styles, dataset.classes.things).sum().backward()
+            literal_terms(literal, frozen, *batch, styles, dataset.classes.things).sum().backward()
             optimizer.step()
             optimizer.zero_grad()
 

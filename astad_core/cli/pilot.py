@@ -76,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         "seeds": list(seeds),
         "real": [
             {
-                "name": str(path),
+                "name": _short_name(path, args.real),
                 "frames": _names(real),
                 "references": sorted(set(_names(whole)) - set(_names(real))),
                 **summarise({arm: [run[index] for run in runs] for arm, runs in scores.items()}),
@@ -88,6 +88,10 @@ def run(args: argparse.Namespace) -> int:
     write_report(args.output / "report.html", results)
     print(f"\n{summary_table(results)}\n\nReport: {args.output / 'report.html'}")
     return 0
+
+
+def _short_name(path: Path, among: list[Path]) -> str:
+    return path.name if path.name and [other.name for other in among].count(path.name) == 1 else str(path)
 
 
 def _names(dataset: Dataset) -> list[str]:

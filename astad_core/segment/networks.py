@@ -166,7 +166,7 @@ def build_network(recipe: Recipe, class_count: int) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         network = FAMILIES[family](variant, class_count, recipe.crop_size)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def send(values: Tensor, device: torch.device) -> Tensor:

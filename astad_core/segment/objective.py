@@ -27,6 +27,7 @@ class Objective(nn.Module):
         self.is_thing = torch.tensor([index in classes.things for index in range(UNLABELLED + 1)])
         self.frozen = copy.deepcopy(network).requires_grad_(False).eval() if recipe.retrospection_weight else None
         network.train()
+        network.backbone.train(not recipe.keep_statistics)
 
     def forward(self, rgb: Pixels, ids: Pixels, styles: Tensor | None) -> Tensor:
         """The weighted terms `[3]`, in the order of LOSS_NAMES. Their sum is the loss.

@@ -34,6 +34,9 @@ class Recipe:
     )
     optimizer: str = _setting("adamw", "AdamW learns in few steps; SGD is the paper's.", choices=OPTIMIZERS)
     learning_rate: float = _setting(1e-3, "The head's rate at the start; it decays to zero.", limits=(1e-8, 1.0))
+    keep_statistics: bool = _setting(
+        True, "The backbone's batch norms keep their pretrained statistics, which suits small crops and short runs."
+    )
     hallucination: bool = _setting(True, "Also train on each crop in a hallucinated style.")
     style_weight: float = _setting(
         10.0, "The weight of style consistency, which needs hallucination. 0 is off.", limits=(0.0, 1000.0)
@@ -71,7 +74,13 @@ class Recipe:
 PRESETS = {
     "quick": Recipe(),
     "paper": Recipe(
-        model="deeplabv3plus-resnet50", steps=40_000, crop_size=768, short_side=0, optimizer="sgd", learning_rate=0.01
+        model="deeplabv3plus-resnet50",
+        steps=40_000,
+        crop_size=768,
+        short_side=0,
+        optimizer="sgd",
+        learning_rate=0.01,
+        keep_statistics=False,
     ),
 }
 WITHOUT_SHADE: dict[str, Any] = {"hallucination": False, "style_weight": 0.0, "retrospection_weight": 0.0}

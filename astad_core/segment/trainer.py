@@ -80,7 +80,7 @@ class Trainer:
         for rgb, _ in crops.batches(range(first, first + frame_count)[own], self.rows):
             found.append(styles_of(layer(network_input(as_images(rgb, device), self.network.stride))))
             on_batch()
-        layer.train()
+        layer.train(not self.recipe.keep_statistics)
         styles = torch.zeros(frame_count, 2 * channels, device=device)
         styles[own] = torch.cat(found) * self.accelerator.num_processes
         styles = mean_over_processes(styles).cpu()

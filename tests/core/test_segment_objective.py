@@ -75,6 +75,12 @@ def test_crops_without_things_or_labels_stay_finite(resnet, label):
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
 
 
+@pytest.mark.parametrize("keep_statistics", [False, True])
+def test_with_kept_statistics_retrospection_starts_at_zero(resnet, keep_statistics):
+    objective = Objective(copy.deepcopy(resnet), replace(TINY, keep_statistics=keep_statistics), CITYSCAPES)
+    assert (objective(RGB, IDS, None)[2] < 1e-8) == keep_statistics
+
+
 def test_building_a_network_leaves_the_global_generator_alone():
     before = torch.get_rng_state()
     build_network(replace(TINY, model="segformer-b0"), 2)

@@ -120,6 +120,12 @@ def test_the_basis_is_selected_every_three_epochs_from_every_frame(dataset, tmp_
     assert selections == [(step, (4, 128), 64) for step in (0, 3, 6)]
 
 
+def test_kept_statistics_outlast_selecting_the_basis(dataset, tmp_path):
+    weights = load_file(train([dataset], replace(TINY, steps=1, keep_statistics=True), tmp_path, device=CPU))
+    moved = {name.split(".")[0] for name, value in weights.items() if name.endswith("running_mean") and value.any()}
+    assert moved == {"decoder"}
+
+
 def test_mixed_precision_stays_close(dataset, tmp_path):
     losses = []
     for precision in ("float32", "bfloat16"):
@@ -167,6 +173,13 @@ def test_a_damaged_frame_stops_the_run_before_its_first_step(tmp_path):
 def test_bad_options_are_named(dataset, tmp_path, capsys, option, message):
     assert main(arguments(dataset, tmp_path, *option.split())) == 1
     assert message in capsys.readouterr().err
+
+
+def test_what_the_nodes_import_needs_no_optional_library():
+    optional = {package.replace("-", "_") for package in extra.TRAIN_PACKAGES}
+    code = "import sys, astad_core.segment.training, astad_core.segment.scoring; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert optional.isdisjoint(imported)
 
 
 def test_without_the_extra_it_says_what_to_install(dataset, tmp_path, monkeypatch):

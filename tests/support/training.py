@@ -9,8 +9,17 @@ from astad_core.labels.dataset import open_dataset
 from astad_core.segment.recipe import Recipe
 
 ROAD, SKY, CAR = 0, 10, 13
-TINY = Recipe(weights="random", steps=4, batch_size=2, crop_size=32, short_side=0, basis_epochs=1)
-TINY_OPTIONS = ["--weights=random", "--steps=4", "--batch-size=2", "--crop-size=32", "--short-side=0"]
+TINY = Recipe(
+    weights="random", steps=4, batch_size=2, crop_size=32, short_side=0, keep_statistics=False, basis_epochs=1
+)
+TINY_OPTIONS = [
+    "--weights=random",
+    "--steps=4",
+    "--batch-size=2",
+    "--crop-size=32",
+    "--short-side=0",
+    "--no-keep-statistics",
+]
 
 
 def block_frame(seed, size=(40, 56)):
