@@ -88,8 +88,7 @@ class TrainSegmenter(io.ComfyNode):
         datasets = [dataset] if second_dataset is None else [dataset, second_dataset]
         with torch.inference_mode(False), torch.enable_grad():  # ComfyUI runs every node without gradients.
             train(datasets, recipe, run.root, device=comfy.model_management.get_torch_device(), on_progress=show)
-        note = f"Departures from the paper's recipe: {', '.join(recipe.departures()) or 'none'}"
-        return io.NodeOutput(ManagedSegmenter(load_segmenter(run.model)), ui=ui.PreviewText(note))
+        return io.NodeOutput(ManagedSegmenter(load_segmenter(run.model)), ui=ui.PreviewText(recipe.note()))
 
 
 class LoadSegmenter(io.ComfyNode):

@@ -44,14 +44,14 @@ def _score_model(args: argparse.Namespace) -> dict[str, Any]:
     datasets = [open_dataset(root, args.label_format) for root in args.datasets]
     segmenter = load_segmenter(checkpoint_in(args.model))
     segmenter.network.to(default_device())
-    departures, results = segmenter.recipe.departures(), []
-    print(f"Departures from the paper's recipe: {', '.join(departures) or 'none'}")
+    results = []
+    print(segmenter.recipe.note())
     for dataset in datasets:
         with tqdm(total=len(dataset), unit="frame", leave=False, disable=None) as bar:
             scores = evaluate(segmenter, dataset, args.ignore, bar.update)
         print(f"\n{dataset.root}, {len(dataset)} frames\n{scores.table()}")
         results.append({"dataset": str(dataset.root), **asdict(scores), "frames": [f.name for f in dataset.frames]})
-    recipe = {"recipe": asdict(segmenter.recipe), "departures_from_paper": departures}
+    recipe = {"recipe": asdict(segmenter.recipe), "departures_from_paper": segmenter.recipe.departures()}
     return {"model": str(args.model), **recipe, "ignored": args.ignore, "results": results}
 
 

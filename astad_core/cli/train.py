@@ -89,6 +89,6 @@ def run(args: argparse.Namespace) -> int:
             datasets, recipe, args.output, precision=args.precision, save_seconds=args.save_every, on_progress=show
         )
     if _leads():
-        print(f"Departures from the paper's recipe: {', '.join(recipe.departures()) or 'none'}")
+        print(recipe.note())
         print(f"Trained on {sum(map(len, datasets))} frames: {model}")
     return 0

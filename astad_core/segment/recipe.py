@@ -70,6 +70,9 @@ class Recipe:
             if name != "seed" and value != paper[name]
         ]
 
+    def note(self) -> str:
+        return f"Departures from the paper's recipe: {', '.join(self.departures()) or 'none'}"
+
 
 PRESETS = {
     "quick": Recipe(),
