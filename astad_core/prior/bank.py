@@ -5,9 +5,9 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
+import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -15,25 +15,28 @@ from torch import Tensor
 from ..errors import AstadError
 from ..files import atomic_path
 from ..labels.classes import UNLABELLED, ClassSet
-from .encoder import Encoder
-
-if TYPE_CHECKING:
-    from ..labels.dataset import Dataset
+from ..labels.dataset import Dataset
+from .encoder import Encoder, as_picture, last_layer
 
 BANK_FRAMES = 64
 FORMAT_VERSION = 1
 HEADER_KEY = "astad_prototype_bank"
+TENSOR_NAMES = ("prototypes", "counts", "means", "covariance")
 
 
 @dataclass(frozen=True, eq=False)
 class PrototypeBank:
-    """Moments of patch features, in float32 on the CPU. A patch counts toward each class by its share of pixels."""
+    """Moments of patch features, in float32 on the CPU. A patch counts toward each class by its share of pixels.
+
+    `counts` and `means` have one more row than there are classes, for the camera car's bonnet.
+    """
 
     encoder_name: str
     classes: ClassSet
-    counts: Tensor  # [K] patches
-    means: Tensor  # [K, D]; zero for a class that no frame holds
-    covariance: Tensor  # [D, D] within classes, pooled
+    prototypes: Tensor  # [K, D] Eq. 1; zero for a class that no frame holds
+    counts: Tensor  # [K + 1] patches
+    means: Tensor  # [K + 1, 2 * D]
+    covariance: Tensor  # [2 * D, 2 * D] within classes, pooled
 
 
 def class_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor:
@@ -51,32 +54,49 @@ def class_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor
     return pixels[:, :class_count] / pixels.sum(1, keepdim=True)
 
 
+def find_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
+    """Mask `[H, W]` of the camera car: things or unlabelled pixels that rise from most of the bottom edge."""
+    bonnet = torch.zeros_like(ids, dtype=torch.bool)
+    top = len(ids) - len(ids) // 4
+    candidates = torch.isin(ids[top:], ids.new_tensor([*classes.things, UNLABELLED]))
+    if candidates[-1:].sum() > ids.shape[1] / 2:
+        bonnet[top:] = candidates.flip(0).cummin(0).values.flip(0)
+    return bonnet
+
+
 @torch.no_grad()
 def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classes: ClassSet) -> PrototypeBank:
     """Summarise (RGB `[3, H, W]` in 0..1, ids `[H, W]` uint8) pairs, holding one at a time."""
-    counts = sums = products = torch.zeros((), dtype=torch.float64)
+    prototypes = counts = sums = products = torch.zeros(1, dtype=torch.float64)
     for picture, ids in frames:
         if picture.shape[1:] != ids.shape:
             raise AstadError(
                 f"A frame is {picture.shape[2]}×{picture.shape[1]} but its labels are {ids.shape[1]}×{ids.shape[0]}. "
                 "Give each frame its own labels."
             )
+        ids = ids.cpu()
         if (ids == UNLABELLED).all():
             continue
-        grid = encoder(picture).cpu().double()
-        features = grid.flatten(0, 1)
-        shares = class_shares(ids.cpu(), grid.shape[:2], len(classes))
+        features = encoder(picture)
+        grid = (features.shape[0], features.shape[1])
+        features = features.flatten(0, 1)
+        bonnet = find_bonnet(ids, classes)
+        scene = class_shares(ids.masked_fill(bonnet, UNLABELLED), grid, len(classes))
+        shares = torch.cat([scene, class_shares(bonnet.byte(), grid, 2)[:, 1:]], dim=1)
+        precise = features.cpu().double()
+        prototypes = prototypes + class_shares(ids, grid, len(classes)).T @ last_layer(precise)
         counts = counts + shares.sum(0)
-        sums = sums + shares.T @ features
-        products = products + (features * shares.sum(1, keepdim=True)).T @ features
-    if not counts.any():
+        sums = sums + shares.T @ precise
+        products = products + (features.T * shares.sum(1).to(features) @ features).cpu()
+    if not counts[:-1].any():
         raise AstadError("The frames for the prototype bank have no labelled pixel. Check the labels and their format.")
     means = (sums / counts[:, None]).nan_to_num()
     covariance = (products - means.T @ sums) / counts.sum()
-    return PrototypeBank(encoder.name, classes, counts.float(), means.float(), covariance.float())
+    moments = (F.normalize(prototypes, dim=1), counts, means, covariance)
+    return PrototypeBank(encoder.name, classes, *(moment.float() for moment in moments))
 
 
-def bank_frames(dataset: "Dataset", count: int = BANK_FRAMES) -> Iterator[tuple[Tensor, Tensor]]:
+def bank_frames(dataset: Dataset, count: int = BANK_FRAMES) -> Iterator[tuple[Tensor, Tensor]]:
     """Up to `count` evenly spread frames, for `build_bank`. An unreadable one gives way to the next."""
     total = len(dataset)
     count = min(count, total)
@@ -90,7 +110,7 @@ def bank_frames(dataset: "Dataset", count: int = BANK_FRAMES) -> Iterator[tuple[
                 failure = error
                 continue
             found = True
-            yield torch.tensor(rgb).permute(2, 0, 1) / 255, torch.tensor(ids)
+            yield as_picture(rgb), torch.tensor(ids)
             break
     if failure and not found:
         raise AstadError(f"No frame of {dataset.root} could be read. {failure}")
@@ -99,7 +119,7 @@ def bank_frames(dataset: "Dataset", count: int = BANK_FRAMES) -> Iterator[tuple[
 def save_bank(bank: PrototypeBank, path: Path) -> None:
     """Write the bank atomically. The same bank gives the same bytes."""
     header = {"version": FORMAT_VERSION, "encoder": bank.encoder_name, "classes": bank.classes.to_dict()}
-    tensors = {"counts": bank.counts, "means": bank.means, "covariance": bank.covariance}
+    tensors = {name: getattr(bank, name).contiguous() for name in TENSOR_NAMES}
     with atomic_path(path) as scratch:  # One metadata entry, because safetensors writes several in any order.
         scratch.write_bytes(save(tensors, {HEADER_KEY: json.dumps(header)}))
 
@@ -108,15 +128,27 @@ def load_bank(path: Path) -> PrototypeBank:
     """Read what `save_bank` wrote."""
     try:
         with safe_open(path, "pt") as stored:
+            if HEADER_KEY not in (stored.metadata() or {}):
+                raise ValueError("it holds some other tensors")
             header = json.loads(stored.metadata()[HEADER_KEY])
             if header["version"] != FORMAT_VERSION:
-                raise AstadError(f"it has format version {header['version']}, and we read {FORMAT_VERSION}")
-            counts, means, covariance = (
-                stored.get_tensor(key).float().clone() for key in ("counts", "means", "covariance")
-            )
-        classes = ClassSet.from_dict(header["classes"])
-        return PrototypeBank(header["encoder"], classes, counts, means, covariance)
+                raise ValueError(f"its format is version {header['version']}, not {FORMAT_VERSION}")
+            tensors = [stored.get_tensor(name).to(torch.float32, copy=True) for name in TENSOR_NAMES]
+        bank = PrototypeBank(str(header["encoder"]), ClassSet.from_dict(header["classes"]), *tensors)
+        _validate(bank)
     except FileNotFoundError:
         raise AstadError(f"{path} does not exist.") from None
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
         raise AstadError(f"{path} is not a usable prototype bank ({error}). Build it again.") from error
+    return bank
+
+
+def _validate(bank: PrototypeBank) -> None:
+    rows, width = len(bank.classes) + 1, 2 * bank.prototypes.shape[-1]
+    tensors = [getattr(bank, name) for name in TENSOR_NAMES]
+    if [tensor.shape for tensor in tensors] != [(rows - 1, width // 2), (rows,), (rows, width), (width, width)]:
+        raise ValueError("its tensors do not fit its classes")
+    if len(bank.classes) > UNLABELLED or len(bank.classes.colors) != len(bank.classes):
+        raise ValueError("its classes are damaged")
+    if not all(tensor.isfinite().all() for tensor in tensors) or not (bank.counts[:-1] > 0).any():
+        raise ValueError("its numbers are damaged")

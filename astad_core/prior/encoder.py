@@ -1,17 +1,27 @@
 """DINOv2 patch features of a picture."""
 
 import math
+from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import AstadError
+from ..images import Pixels
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 ENCODERS = ("facebook/dinov2-base", "facebook/dinov2-with-registers-base", "facebook/dinov2-small")
 PATCH_BUDGET = 2048  # 64 × 32 patches for a 2:1 picture.
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+def as_picture(rgb: Pixels) -> Tensor:
+    """RGB `[H, W, 3]` uint8 as `[3, H, W]` in 0..1."""
+    return torch.tensor(rgb).permute(2, 0, 1) / 255
 
 
 def patch_grid(height: int, width: int, budget: int) -> tuple[int, int]:
@@ -23,27 +33,34 @@ def patch_grid(height: int, width: int, budget: int) -> tuple[int, int]:
 class Encoder(nn.Module):
     """A frozen DINOv2 that runs wherever its parameters are."""
 
-    def __init__(self, name: str, model: nn.Module, patch_budget: int = PATCH_BUDGET) -> None:
+    def __init__(self, name: str, model: "PreTrainedModel", patch_budget: int = PATCH_BUDGET) -> None:
         super().__init__()
         self.name = name
         self.model = model.eval().requires_grad_(False)
+        self.patch_size: int = model.config.patch_size
         self.patch_budget = patch_budget
 
     def forward(self, picture: Tensor) -> Tensor:
-        """Unit-length float32 features `[rows, columns, D]` of RGB `[3, H, W]` in 0..1."""
-        weight = next(self.model.parameters())
+        """Float32 features `[rows, columns, 2 * D]` of RGB `[3, H, W]` in 0..1: two layers, each of unit length.
+
+        The last layer comes first. The other, three quarters of the way up, still knows more of local texture.
+        """
         rows, columns = patch_grid(picture.shape[1], picture.shape[2], self.patch_budget)
-        patch = self.model.config.patch_size
-        pixels = F.interpolate(
-            picture[None].float().cpu(), (rows * patch, columns * patch), mode="bicubic", antialias=True
-        )
-        pixels = (pixels.clamp(0, 1) - torch.tensor(IMAGENET_MEAN)[:, None, None]) / torch.tensor(IMAGENET_STD)[
-            :, None, None
-        ]
-        tokens = self.model(pixels.to(weight)).last_hidden_state[
-            0, -rows * columns :
-        ]  # After class and register tokens.
-        return F.normalize(tokens.float(), dim=-1).unflatten(0, (rows, columns))
+        size = (rows * self.patch_size, columns * self.patch_size)
+        pixels = F.interpolate(picture[None].float().cpu(), size, mode="bicubic", antialias=True).clamp(0, 1)
+        mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
+        output = self.model(((pixels - mean) / deviation).to(next(self.parameters())), output_hidden_states=True)
+        earlier = output.hidden_states[(len(output.hidden_states) - 1) * 3 // 4].float()
+        layers = torch.stack([output.last_hidden_state.float(), earlier - earlier.mean(-1, keepdim=True)], dim=-2)
+        features = F.normalize(layers[0, -rows * columns :], dim=-1)  # Class and register tokens come before.
+        if not features.isfinite().all():
+            raise AstadError(f"{self.name} gave non-finite features. Check the picture for NaN, or use float32.")
+        return features.reshape(rows, columns, -1)
+
+
+def last_layer(features: Tensor) -> Tensor:
+    """The part `[..., D]` of an `Encoder`'s features that the paper uses."""
+    return features[..., : features.shape[-1] // 2]
 
 
 def load_encoder(name: str = ENCODERS[0]) -> Encoder:

@@ -1,5 +1,6 @@
 """A photo's label map, from a prototype bank."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -10,9 +11,14 @@ from ..errors import AstadError
 from ..labels.classes import UNLABELLED
 from ..labels.maps import resize_labels
 from .bank import PrototypeBank
-from .encoder import Encoder, patch_grid
+from .edges import bilinear_maps, guided_maps
+from .encoder import Encoder, last_layer, patch_grid
+from .matching import adapted_scores, agree_with_peers
 
 MATCHINGS = ("whitened", "cosine")
+WORKING_PIXELS = 1 << 21  # Larger photos are labelled at this size: a patch is then over 30 pixels wide already.
+CERTAIN_LEAD = 1.0  # Over the runner-up, in typical margins.
+SETTLED_LEAD = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,32 +26,53 @@ class PriorMap:
     """CPU tensors `[H, W]` at the photo's size."""
 
     best: Tensor  # uint8: the best class everywhere
-    labels: Tensor  # uint8: the same, but UNLABELLED where uncertain
-    settled: Tensor  # bool: where voting may not overrule
+    labels: Tensor  # uint8: the same, but UNLABELLED where uncertain and on the camera car's bonnet
+    settled: Tensor  # bool: where voting may not overrule `labels`
 
 
 @torch.no_grad()
 def infer_prior(encoder: Encoder, bank: PrototypeBank, photo: Tensor, matching: str = "whitened") -> PriorMap:
-    """Label an RGB photo `[3, H, W]` in 0..1."""
+    """Label an RGB photo `[3, H, W]` in 0..1. The result depends on no other photo."""
     if matching not in MATCHINGS:
         raise AstadError(f"{matching!r} is not a way of matching. Choose one of: {', '.join(MATCHINGS)}.")
     if encoder.name != bank.encoder_name:
         raise AstadError(f"The bank was built with {bank.encoder_name}, not {encoder.name}. Use that encoder.")
     features = encoder(photo).cpu()
-    known = bank.counts.nonzero()[:, 0]
-    means = bank.means[known].double()
-    if matching == "cosine":
-        scores = features @ F.normalize(means, dim=1).T.float()
-    else:
-        covariance = bank.covariance.double()
-        covariance = 0.7 * covariance + (0.3 * covariance.diagonal().mean() + 1e-9) * torch.eye(len(covariance))
-        weights = torch.linalg.solve(covariance, means.T)
-        scores = features @ weights.float() + (bank.counts[known].log() - (means.T * weights).sum(0) / 2).float()
+    if features.shape[-1] != bank.means.shape[-1]:
+        raise AstadError(f"The bank's features do not fit {encoder.name}. Build the bank again.")
     size = (photo.shape[1], photo.shape[2])
-    working = patch_grid(*size, min(size[0] * size[1], 1 << 19))
-    sure, index = F.interpolate(scores.permute(2, 0, 1)[None], working, mode="bilinear").softmax(1).max(1)
-    best = resize_labels(known[index].byte(), size)[0]
-    if matching == "cosine":
-        return PriorMap(best, best, torch.zeros(size, dtype=torch.bool))
-    labels = best.masked_fill(resize_labels(sure < 0.6, size)[0], UNLABELLED)
-    return PriorMap(best, labels, resize_labels(sure > 0.9, size)[0])
+    photo = photo.float().cpu()
+    if size[0] * size[1] > WORKING_PIXELS:
+        photo = F.adaptive_avg_pool2d(photo, patch_grid(*size, WORKING_PIXELS))
+    maps = (_whitened if matching == "whitened" else _cosine)(bank, features, photo)
+    return PriorMap(*(resize_labels(part[None], size)[0] for part in (maps.best, maps.labels, maps.settled)))
+
+
+def best_class(classes: Tensor, maps: Iterable[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """From one score map `[H, W]` for each of `classes`: the best class, its score, and the runner-up's."""
+    best = torch.zeros((), dtype=torch.uint8)
+    first = second = torch.tensor(-torch.inf)
+    for index, score in zip(classes.tolist(), maps, strict=False):
+        best = torch.where(score > first, index, best)
+        first, second = first.maximum(score), second.maximum(first.minimum(score))
+    return best, first, second
+
+
+def _cosine(bank: PrototypeBank, features: Tensor, photo: Tensor) -> PriorMap:
+    """Eq. 2, with the similarities upsampled before the argmax."""
+    known = bank.prototypes.any(1).nonzero()[:, 0]
+    scores = (last_layer(features) @ bank.prototypes[known].T).movedim(-1, 0)
+    best = best_class(known, bilinear_maps(scores, (photo.shape[1], photo.shape[2])))[0]
+    return PriorMap(best, best, torch.zeros_like(best, dtype=torch.bool))
+
+
+def _whitened(bank: PrototypeBank, features: Tensor, photo: Tensor) -> PriorMap:
+    known = bank.counts.nonzero()[:, 0]
+    patches = features.flatten(0, 1)
+    scores = agree_with_peers(adapted_scores(patches, bank.means[known], bank.covariance), last_layer(patches))
+    maps = guided_maps(scores.T.unflatten(1, features.shape[:2]), photo)
+    best, first, second = best_class(known[known < len(bank.classes)], maps)
+    bonnet = next(maps, torch.tensor(-torch.inf))  # The last row, where the frames showed one.
+    lead = first - second.maximum(bonnet)
+    settled = (lead > SETTLED_LEAD) | (bonnet > first)
+    return PriorMap(best, best.masked_fill(lead < CERTAIN_LEAD, UNLABELLED), settled)
