@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import AstadError
@@ -41,10 +40,8 @@ def infer_prior(encoder: Encoder, bank: PrototypeBank, photo: Tensor, matching: 
     if features.shape[-1] != bank.means.shape[-1]:
         raise AstadError(f"The bank's features do not fit {encoder.name}. Build the bank again.")
     size = (photo.shape[1], photo.shape[2])
-    photo = photo.float().cpu()
-    if size[0] * size[1] > WORKING_PIXELS:
-        photo = F.adaptive_avg_pool2d(photo, patch_grid(*size, WORKING_PIXELS))
-    maps = (_whitened if matching == "whitened" else _cosine)(bank, features, photo)
+    working = size if size[0] * size[1] <= WORKING_PIXELS else patch_grid(*size, WORKING_PIXELS)
+    maps = _whitened(bank, features, photo, working) if matching == "whitened" else _cosine(bank, features, working)
     return PriorMap(*(resize_labels(part[None], size)[0] for part in (maps.best, maps.labels, maps.settled)))
 
 
@@ -53,24 +50,24 @@ def best_class(classes: Tensor, maps: Iterable[Tensor]) -> tuple[Tensor, Tensor,
     best = torch.zeros((), dtype=torch.uint8)
     first = second = torch.tensor(-torch.inf)
     for index, score in zip(classes.tolist(), maps, strict=False):
-        best = torch.where(score > first, index, best)
+        best = best.masked_fill(score > first, index)
         first, second = first.maximum(score), second.maximum(first.minimum(score))
     return best, first, second
 
 
-def _cosine(bank: PrototypeBank, features: Tensor, photo: Tensor) -> PriorMap:
+def _cosine(bank: PrototypeBank, features: Tensor, size: tuple[int, int]) -> PriorMap:
     """Eq. 2, with the similarities upsampled before the argmax."""
     known = bank.prototypes.any(1).nonzero()[:, 0]
     scores = (last_layer(features) @ bank.prototypes[known].T).movedim(-1, 0)
-    best = best_class(known, bilinear_maps(scores, (photo.shape[1], photo.shape[2])))[0]
+    best = best_class(known, bilinear_maps(scores, size))[0]
     return PriorMap(best, best, torch.zeros_like(best, dtype=torch.bool))
 
 
-def _whitened(bank: PrototypeBank, features: Tensor, photo: Tensor) -> PriorMap:
+def _whitened(bank: PrototypeBank, features: Tensor, photo: Tensor, size: tuple[int, int]) -> PriorMap:
     known = bank.counts.nonzero()[:, 0]
     patches = features.flatten(0, 1)
     scores = agree_with_peers(adapted_scores(patches, bank.means[known], bank.covariance), last_layer(patches))
-    maps = guided_maps(scores.T.unflatten(1, features.shape[:2]), photo)
+    maps = bilinear_maps(guided_maps(scores.T.unflatten(1, features.shape[:2]), photo.float().cpu()), size)
     best, first, second = best_class(known[known < len(bank.classes)], maps)
     bonnet = next(maps, torch.tensor(-torch.inf))  # The last row, where the frames showed one.
     lead = first - second.maximum(bonnet)
