@@ -7,7 +7,6 @@ from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.transfer.color import color_transfer
 from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.photos import Photos
-from ..astad_core.transfer.settings import HybridAdain
 from ..astad_core.transfer.strength import Strength
 from .sockets import (
     CATEGORY,
@@ -43,5 +42,5 @@ class ColorTransfer(io.ComfyNode):
         cls, photos: Photos, frames: Tensor, labels: LabelMaps, strength: float, class_strengths: str, gamma: float
     ) -> io.NodeOutput:
         frames = from_image(frames).cpu()
-        images = color_transfer(frames, labels, photos, HybridAdain(gamma), Strength(strength, class_strengths))
+        images = color_transfer(frames, labels, photos, gamma, Strength(strength, class_strengths))
         return io.NodeOutput(to_image(images), labels, list(map(fidelity, frames, images, labels.ids)))

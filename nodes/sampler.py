@@ -15,6 +15,7 @@ from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.sizing import resize
 from ..astad_core.transfer.strength import Strength
+from .host.denoiser import Guidance
 from .host.models import VaeCodec
 from .host.prepared import PreparedReference
 from .host.restyle import Restyler
@@ -95,9 +96,8 @@ class Sampler(io.ComfyNode):
             raise AstadError(f"cfg is {cfg} but there is no negative conditioning. Connect one, or set cfg to 1.")
 
         labels = replace(labels, seeds=tuple(named_seed(seed, name) for name in labels.names))
-        restyler = Restyler(
-            VaeCodec(vae, model), reference, method_of(model), strengths, positive, negative or positive, cfg
-        )
+        guidance = Guidance(positive, negative or positive, cfg)
+        restyler = Restyler(VaeCodec(vae, model), reference, method_of(model), strengths, guidance)
         images, maps, alphas, latents = zip(*restyler.restyle(frames, labels), strict=True)
         return io.NodeOutput(
             to_image(torch.stack(images)),

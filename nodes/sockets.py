@@ -49,7 +49,7 @@ def strength_inputs() -> list[io.Input]:
             "class_strengths",
             default="",
             tooltip="Such as 'sky: 0.5, car: light'. A 'light' class keeps its own colours and only dims or brightens "
-            "with the frame. Traffic lights, signs, people and riders are 'light' unless you list them.",
+            "with the frame. Poles, lights, signs, people and riders are 'light' unless you list them.",
         ),
     ]
 

@@ -22,6 +22,8 @@ def node_progress(graph: Graph) -> Iterator[OnProgress]:
     with tqdm(desc="loading", total=1, leave=False, disable=None) as bar:
 
         def show(node_id: str, done: int, total: int) -> None:
+            if bar.disable:  # Not a terminal
+                return
             stage = STAGES.get(graph.get(node_id, {}).get("class_type", ""), "working")
             if (stage, total) != (bar.desc, bar.total) or done < bar.n:
                 bar.set_description_str(stage, refresh=False)

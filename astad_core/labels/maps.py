@@ -18,6 +18,10 @@ class LabelMaps:
     names: tuple[str, ...]
     seeds: tuple[int, ...] = ()  # Of the noise that restyled each frame, if any did
 
+    def rows(self, rows: list[int]) -> "LabelMaps":
+        names, seeds = (tuple(self.names[row] for row in rows), tuple(self.seeds[row] for row in rows if self.seeds))
+        return LabelMaps(self.ids[rows], self.classes, names, seeds)
+
 
 def resize_labels(ids: Tensor, size: tuple[int, int]) -> Tensor:
     """Resample ids or masks `[B, H, W]` to `size` (height, width) at pixel centres."""

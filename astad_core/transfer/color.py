@@ -12,10 +12,10 @@ from .moments import Moments, class_moments, erode, image_moments, join_moments
 from .photos import MIN_SHARE, Photos
 from .schedule import HYBRID_STEPS
 from .settings import HybridAdain
-from .strength import Strength
+from .strength import FULL_STRENGTH, Strength
 
 SAMPLED_PIXELS = 32_768  # Plenty for three means and deviations per class
-MAX_GAIN = 2.0  # A flat simulated sky has only noise and banding to amplify.
+MAX_GAIN = 1.5  # A flat simulated sky has only noise and banding to amplify.
 FALLBACK_SHARE = 1e-3
 
 
@@ -23,8 +23,8 @@ def color_transfer(
     frames: Tensor,
     labels: LabelMaps,
     photos: Photos,
-    adain: HybridAdain = HybridAdain(),
-    strength: Strength = Strength(),
+    gamma: float = HybridAdain.gamma,
+    strength: Strength = FULL_STRENGTH,
 ) -> Tensor:
     """Give each class of `frames` `[B, 3, H, W]` the colours that it has in the photos, at full size."""
     check_frames(frames, labels)
@@ -43,7 +43,7 @@ def color_transfer(
     content, whole = class_moments(pixels, erode(sampled_ids), class_count), image_moments(pixels)
 
     # One application is barely visible. This is what the sampler's hybrid steps add up to.
-    moved = 1 - preservation(content, style, adain.gamma) ** HYBRID_STEPS
+    moved = 1 - preservation(content, style, gamma) ** HYBRID_STEPS
     aligned = alignment(content, style, MAX_GAIN)
     overall = _overall_change(content, aligned, moved, whole, alignment(whole, whole_style, MAX_GAIN))
     change = overall.toward(aligned, moved).with_unlabelled(overall)

@@ -13,11 +13,13 @@ from ..labels.maps import resize_labels
 from .sizing import resize
 
 CELL = 16  # Working pixels per fitted gain and offset
-EDGE_BAND = 4  # Working pixels beside a label edge in which the VAE mixes the two classes
+EDGE_BAND = 7  # Working pixels beside a label edge whose latent pixel mixes two classes, and which AdaIN skips
+EDGE_FADE = 9
 EDGE_WEIGHT = 0.02  # Mixed pixels count this little, which is enough for a class that has no others.
 FLAT_VARIANCE = 1e-3  # Below this, contrast says little about the gain, and brightness decides.
 DARK = 0.02
 MAX_GAIN = 2.0
+MAX_EXTRA_CONTRAST = 1.6
 
 
 def restore_detail(frame: Tensor, labels: Tensor, round_trip: Tensor, edited: Tensor) -> Tensor:
@@ -41,9 +43,9 @@ def _interior(labels: Tensor, size: tuple[int, int]) -> Tensor:
     """`[1, h, w]`: 0 on and beside the edges of full-size `labels`, however thin the object, rising to 1 inside."""
     edges = F.pad(labels[1:] != labels[:-1], (0, 0, 1, 0)) | F.pad(labels[:, 1:] != labels[:, :-1], (1, 0))
     near = (resize(edges[None, None].float(), size) > 0.01).float()
-    window = 2 * (EDGE_BAND // 2) + 1
-    near = F.max_pool2d(near, window, stride=1, padding=window // 2)
-    return 1 - _blur(near, window)[0]
+    for window in ((2 * EDGE_BAND + 1, 1), (1, 2 * EDGE_BAND + 1)):
+        near = F.max_pool2d(near, window, stride=1, padding=(window[0] // 2, window[1] // 2))
+    return 1 - _blur(near, EDGE_FADE)[0]
 
 
 def _blur(grids: Tensor, window: int) -> Tensor:
@@ -64,7 +66,8 @@ def _local_fit(before: Tensor, after: Tensor, planes: Tensor, plane_count: int, 
     brightening = (mean_after.mean(1, keepdim=True) + DARK) / (mean_before.mean(1, keepdim=True) + DARK)
     variance_before = (square_before - mean_before**2).clamp_min(0) + FLAT_VARIANCE
     variance_after = (square_after - mean_after**2).clamp_min(0) + FLAT_VARIANCE * brightening**2
-    gain = (variance_after / variance_before).sqrt().clamp_max(MAX_GAIN)
+    # Detail may not grow much faster than brightness, or a dark result would sparkle.
+    gain = (variance_after / variance_before).sqrt().minimum(MAX_EXTRA_CONTRAST * brightening).clamp_max(MAX_GAIN)
     return torch.cat([gain, mean_after - gain * mean_before], dim=1)
 
 

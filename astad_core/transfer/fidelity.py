@@ -45,5 +45,7 @@ def _edge_shifts(frame: Tensor, restyled: Tensor, labels: Tensor) -> Tensor:
     tracked = (step > CLEAR_EDGE) & (offsets[position].abs() <= 2)
     # Near ties count, since a thin object has two edges and restyling may swap which is the stronger.
     strong = (after >= 0.8 * after.amax(1, keepdim=True)) & (after > VISIBLE)
-    distance = (offsets - offsets[position][:, None]).abs().masked_fill(~strong, LOST)
+    # Labels are often a pixel or two off. An edge that moves toward its label has lost nothing.
+    was = offsets[position][:, None]
+    distance = (offsets - offsets.clamp(was.clamp_max(0), was.clamp_min(0))).abs().masked_fill(~strong, LOST)
     return distance.amin(1).clamp_max(LOST)[tracked].float()

@@ -31,12 +31,17 @@ class Reference:
 
     schedule: Schedule
     class_count: int
-    pixels: Tensor  # [H, W, 3], for display
+    pixels: Tensor  # [3, H, W], for display
     noisy: Tensor  # [steps + 1, 1, C, h, w]
     labels: Tensor  # [h, w]
     contested: Tensor  # [h, w], as in Photo
     kept: dict[int, dict[Kept, Tensor]]  # By step; each is a grid [h', w', C]
     by_photo: Moments  # Of the clean latents
+
+    @property
+    def styled(self) -> Tensor:
+        """Which classes `[K]` the photos show."""
+        return self.by_photo.share.amax(0)[:, 0] > 0
 
 
 @dataclass
@@ -98,7 +103,7 @@ def prepare_reference(
     return Reference(
         schedule,
         class_count,
-        mosaic.join(pixels),
+        mosaic.join(pixels).movedim(-1, 0),
         rearrange(mosaic.join(noisy_pieces), "h w (level c) -> level 1 c h w", level=len(schedule.sigmas)).contiguous(),
         labels,
         contested,

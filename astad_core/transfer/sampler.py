@@ -85,7 +85,7 @@ def sample(
             # AdaIN compounds from step to step. The exponent keeps its total the same at any step count.
             exponent = HYBRID_STEPS / (schedule.steps - schedule.first_hybrid)
             beta = preservation(current, target, method.adain.gamma) ** exponent
-            edited = hybrid_adain(edited, labels, current, target, beta)
+            edited = hybrid_adain(edited, interior, current, target, beta)
         else:
             edited = global_adain(edited, style_noisy[step + 1])
         on_step(step, denoised)

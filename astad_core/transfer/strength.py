@@ -10,8 +10,10 @@ from ..errors import AstadError
 from ..labels.classes import UNLABELLED, ClassSet
 
 # Their meaning lies in their colour or in a few pixels, and the prior finds them least reliably.
-PROTECTED = ("traffic light", "traffic sign", "person", "rider")
-PROTECTED_GAIN = (0.4, 1.5)
+LEGIBLE = ("traffic light", "traffic sign", "person", "rider")
+PROTECTED = (*LEGIBLE, "pole")
+LEGIBLE_GAIN = 0.4  # However dark the frame gets, they keep this much of their brightness.
+MAX_GAIN = 1.5
 LIGHT_ONLY = "light"
 
 
@@ -38,7 +40,9 @@ class Strength:
             else:
                 amount[class_id] *= value
         amount, light_only = amount.to(brightening), light_only.to(brightening)
-        gain = brightening.clamp(*PROTECTED_GAIN).view(-1, 1, 1)
+        floor = torch.zeros(UNLABELLED + 1, 1)
+        floor[[class_id for class_id, name in enumerate(classes.names) if _plain(name) in LEGIBLE]] = LEGIBLE_GAIN
+        gain = brightening.view(-1, 1, 1).clamp_max(MAX_GAIN).maximum(floor.to(brightening))
         return (amount * (1 - light_only)).expand(len(gain), -1, -1), 1 - amount + amount * light_only * gain
 
     def parse(self, classes: ClassSet) -> dict[int, float | None]:
@@ -58,6 +62,9 @@ class Strength:
                 raise AstadError(f"class_strengths: {name} is {text}, but a strength lies between 0 and 1.")
             strengths[ids[name]] = value
         return strengths
+
+
+FULL_STRENGTH = Strength()
 
 
 def _plain(name: str) -> str:

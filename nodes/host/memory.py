@@ -2,17 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
 
 import comfy.model_management
-import torch
 from comfy.model_patcher import ModelPatcher
-from comfy.patcher_extension import WrappersMP
 
 from ...astad_core.errors import AstadError
 from ...astad_core.transfer.attention.rows import ACCELERATOR_CHUNK_BYTES
-
-T = TypeVar("T")
 
 MAX_BATCH = 8  # Enough to fill the largest GPUs at half a megapixel
 
@@ -33,15 +28,6 @@ def explained_out_of_memory() -> Iterator[None]:
         raise OutOfMemoryError(
             "Out of memory with a single picture. Lower megapixels on ASTAD Reference, or start ComfyUI with --lowvram."
         ) from None
-
-
-def reserve(model: ModelPatcher) -> None:
-    """Have ComfyUI leave room for what we keep between passes, by planning for one frame more."""
-
-    def prepare(executor: Callable[..., T], patcher: ModelPatcher, shape: torch.Size, *args: Any, **kwargs: Any) -> T:
-        return executor(patcher, (shape[0] + 1, *shape[1:]), *args, **kwargs)
-
-    model.add_wrapper(WrappersMP.PREPARE_SAMPLING, prepare)
 
 
 def frames_per_pass(model: ModelPatcher, megapixels: float) -> int:

@@ -10,7 +10,7 @@ from ...astad_core.transfer.photos import Photos
 from ...astad_core.transfer.reference import Reference, prepare_reference, reference_passes
 from ...astad_core.transfer.schedule import Schedule
 from ...astad_core.transfer.sizing import working_size
-from .denoiser import HookedModel
+from .denoiser import Guidance, with_denoiser
 from .memory import explained_out_of_memory
 from .models import VaeCodec
 
@@ -44,7 +44,7 @@ class PreparedReference:
         chosen = self.photos.items if choice is None else self.photos.items[choice : choice + 1]
         photos = [p.resized(working_size(p.pixels.shape[1], p.pixels.shape[2], self.megapixels)) for p in chosen]
         latents = [self.codec.encode(photo.pixels[None]) for photo in photos]
-        hooked = HookedModel(self.codec.model, self.freeu)
+        model, guidance = self.codec.model, Guidance(self.conditioning, self.conditioning)
         bar = comfy.utils.ProgressBar(len(photos) * len(reference_passes(self.schedule)))
 
         def job(denoiser: Denoiser) -> Reference:
@@ -52,7 +52,7 @@ class PreparedReference:
                 bar.update(1)
                 return denoiser(noisy, sigma, probe)
 
-            on_device = [latent.to(hooked.model.load_device) for latent in latents]
+            on_device = [latent.to(model.load_device) for latent in latents]
             return prepare_reference(counted, photos, on_device, len(self.photos.classes), self.schedule, self.seed)
 
-        return hooked.run(job, latents[0].shape, self.schedule, self.conditioning, self.conditioning, cfg=1.0)
+        return with_denoiser(job, model, guidance, self.schedule, latents[0].shape, self.freeu)

@@ -1,6 +1,7 @@
 """A batch of frames through the VAE, the sampler and back."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import latent_preview
@@ -15,10 +16,11 @@ from ...astad_core.transfer.full_size import decode_frames, encode_frames
 from ...astad_core.transfer.moments import join_moments
 from ...astad_core.transfer.sampler import Sampled, sample
 from ...astad_core.transfer.settings import Method
+from ...astad_core.transfer.sizing import working_size
 from ...astad_core.transfer.strength import Strength
-from .conditioning import for_frames
-from .denoiser import HookedModel
-from .memory import frames_per_pass, in_batches, reserve
+from .conditioning import BatchPart
+from .denoiser import Guidance, with_denoiser
+from .memory import frames_per_pass, in_batches
 from .models import VaeCodec
 from .prepared import PreparedReference
 
@@ -30,56 +32,53 @@ class Restyled(NamedTuple):
     latent: Tensor  # [C, h, w]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Restyler:
     codec: VaeCodec
     prepared: PreparedReference
     method: Method
     strength: Strength
-    positive: list
-    negative: list
-    cfg: float
+    guidance: Guidance
 
     def restyle(self, frames: Tensor, labels: LabelMaps) -> list[Restyled]:
         """One result for each of `frames` `[B, 3, H, W]`, whose `labels` carry their seeds."""
-        model, steps = self.codec.model, self.prepared.schedule.steps
-        self._hooked = HookedModel(model, self.prepared.freeu)
-        reserve(self._hooked.model)
-        self._preview = latent_preview.prepare_callback(model, steps * len(frames))
-        self._results: dict[int, Restyled] = {}
+        steps = self.prepared.schedule.steps
+        preview = latent_preview.prepare_callback(self.codec.model, steps * len(frames))
+        results: dict[int, Restyled] = {}
+
+        def work(rows: list[int]) -> None:
+            def on_step(step: int, denoised: Tensor) -> None:
+                done = steps * len(results) + (step + 1) * len(rows)
+                preview(done - 1, denoised, denoised, steps * len(frames))
+
+            part = BatchPart(rows, len(frames), working_size(frames.shape[2], frames.shape[3], self.prepared.megapixels))
+            restyled = self._together(frames[rows], labels.rows(rows), part.narrow(self.guidance), on_step)
+            results.update(zip(rows, restyled, strict=True))
 
         choices = [self.prepared.photos.choice(name) for name in labels.names]
+        size = frames_per_pass(self.codec.model, self.prepared.megapixels)
         for choice in dict.fromkeys(choices):
-            rows = [row for row, own in enumerate(choices) if own == choice]
-            size = frames_per_pass(model, self.prepared.megapixels)
-            in_batches(rows, size, lambda part: self._restyle_rows(frames, labels, part))
-        return [self._results[row] for row in range(len(frames))]
+            in_batches([row for row, own in enumerate(choices) if own == choice], size, work)
+        return [results[row] for row in range(len(frames))]
 
-    def _restyle_rows(self, all_frames: Tensor, all_labels: LabelMaps, rows: list[int]) -> None:
-        photos, device, steps = self.prepared.photos, self.codec.model.load_device, self.prepared.schedule.steps
-        names, seeds = (tuple(all_labels.names[row] for row in rows), [all_labels.seeds[row] for row in rows])
-        reference = self.prepared.of(photos.choice(names[0]))
-        frames = all_frames[rows].to(device)
-        labels = replace(all_labels, ids=all_labels.ids[rows].to(device), names=names)
-        latents = encode_frames(self.codec, frames, self.prepared.megapixels).to(device)
+    def _together(
+        self, frames: Tensor, labels: LabelMaps, guidance: Guidance, on_step: Callable[[int, Tensor], None]
+    ) -> Iterator[Restyled]:
+        """Frames that share a reference and fit in memory at once."""
+        model, photos = self.codec.model, self.prepared.photos
+        reference = self.prepared.of(photos.choice(labels.names[0]))
+        frames = frames.to(model.load_device)
+        latents = encode_frames(self.codec, frames, self.prepared.megapixels).to(model.load_device)
         styles = None
         if photos.combination == "hallucinate":
-            styles = join_moments([photos.style_for(reference.by_photo, name) for name in names])
-
-        def on_step(step: int, denoised: Tensor) -> None:
-            done = steps * len(self._results) + (step + 1) * len(rows)
-            self._preview(done - 1, denoised, denoised, steps * len(all_frames))
+            styles = join_moments([photos.style_for(reference.by_photo, name) for name in labels.names])
 
         def job(denoiser: Denoiser) -> Sampled:
-            return sample(denoiser, latents, labels.ids, seeds, reference, self.method, styles, on_step)
+            return sample(denoiser, latents, labels.ids, labels.seeds, reference, self.method, styles, on_step)
 
-        size = (latents.shape[2] * 8, latents.shape[3] * 8)
-        positive, negative = for_frames([self.positive, self.negative], rows, len(all_frames), size)
-        sampled = self._hooked.run(job, latents.shape, reference.schedule, positive, negative, self.cfg)
-
-        images = decode_frames(self.codec, frames, labels, latents, sampled.latents, self.strength).cpu()
-        alphas = F.interpolate(sampled.alpha[:, None], frames.shape[2:], mode="bilinear")[:, 0].clamp(0, 1).cpu()
-        blended = self.codec.unscaled(torch.lerp(latents, sampled.latents, self.strength.overall)).cpu()
-        for i, row in enumerate(rows):
-            drawn = draw_labels(reference.pixels.movedim(-1, 0), sampled.reference_labels[i].cpu(), labels.classes)
-            self._results[row] = Restyled(images[i], drawn, alphas[i], blended[i])
+        sampled = with_denoiser(job, model, guidance, reference.schedule, latents.shape, self.prepared.freeu)
+        images = decode_frames(self.codec, frames, labels, latents, sampled.latents, reference.styled, self.strength)
+        maps = [draw_labels(reference.pixels, ids, labels.classes) for ids in sampled.reference_labels.cpu()]
+        alphas = F.interpolate(sampled.alpha[:, None], frames.shape[2:], mode="bilinear")[:, 0].clamp(0, 1)
+        blended = self.codec.unscaled(torch.lerp(latents, sampled.latents, self.strength.overall))
+        return map(Restyled, images.cpu(), maps, alphas.cpu(), blended.cpu())

@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
+import torch
 from support import stand_ins
+from support.datasets import ENCODER
 
 from astad_core.batch.protocol import READABLE_KEY, WRITABLE_KEY
 from astad_core.cli.comfy.client import Client
 from astad_core.cli.comfy.server import started_server
+from astad_core.cli.main import main
+from astad_core.labels.classes import CITYSCAPES
+from astad_core.prior.bank import build_bank, save_bank
+from astad_core.prior.encoder import load_encoder
+from astad_core.scenes import street_scene
+from astad_core.transfer.display import from_pixels
 
 
 @dataclass
@@ -35,3 +44,31 @@ def server(tmp_path_factory):
     }
     with started_server(folders=folders) as client:
         yield Server(client, readable, writable, checkpoint.name)
+
+
+@pytest.fixture(scope="session")
+def bank(server):
+    """A saved bank of the small encoder, which spares most tests from building one."""
+    rgb, ids = street_scene(1, "day", 512, 256)
+    built = build_bank(load_encoder(ENCODER), [(from_pixels(rgb), torch.from_numpy(ids))], CITYSCAPES)
+    save_bank(built, server.readable / "bank.safetensors")
+    return server.readable / "bank.safetensors"
+
+
+@pytest.fixture
+def astad(server, capsys):
+    """Run a restyling command against the shared server. Returns its exit status and what it printed."""
+
+    def run(*arguments):
+        status = main([*map(str, arguments), "--server", server.client.url])
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def folders(server):
+    """A new folder that the server may read, and the name of one that it may write."""
+    name = uuid4().hex[:8]
+    (server.readable / name).mkdir()
+    return server.readable / name, server.writable / name

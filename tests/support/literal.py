@@ -71,10 +71,10 @@ def eroded(mask):
     return F.conv2d(mask[None, None].float(), cross[None, None], padding=1)[0, 0] == 5
 
 
-def aligned(x, content, style):
-    """Eq. 16 on `x` `[C, n]`, with the statistics of `content` and `style`."""
+def aligned(content, style):
+    """Eq. 16, on pixels `[C, n]`."""
     deviations = [(t.var(1, correction=0, keepdim=True) + 1e-5).sqrt() for t in (content, style)]
-    return deviations[1] * (x - content.mean(1, keepdim=True)) / deviations[0] + style.mean(1, keepdim=True)
+    return deviations[1] * (content - content.mean(1, keepdim=True)) / deviations[0] + style.mean(1, keepdim=True)
 
 
 def hybrid_adain(x, style, labels, style_labels, gamma, exponent):
@@ -84,8 +84,7 @@ def hybrid_adain(x, style, labels, style_labels, gamma, exponent):
         if k != NONE and own.any() and other.any():
             shares = own.double().mean(), other.double().mean()
             beta = torch.sigmoid(gamma * (shares[0] - shares[1]) / (shares[0] + shares[1])) ** exponent  # Eq. 14-15
-            pixels = x[:, labels == k]
-            out[:, labels == k] = beta * pixels + (1 - beta) * aligned(pixels, x[:, own], style[:, other])  # Eq. 17
+            out[:, own] = beta * x[:, own] + (1 - beta) * aligned(x[:, own], style[:, other])  # Eq. 17
     return out
 
 
@@ -161,7 +160,7 @@ def restyle(network, latents, noises, sigmas, labels, prior, best, unsure, min_s
             streams[0] = hybrid_adain(streams[0], streams[1], labels, style_labels, gamma, 15 / (steps - first_hybrid))
         else:
             flat = streams.flatten(2)
-            streams[0] = aligned(flat[0], flat[0], flat[1]).view_as(content)
+            streams[0] = aligned(flat[0], flat[1]).view_as(content)
     return streams[0], style_labels, torch.stack(all_alphas).mean(0)
 
 

@@ -5,8 +5,8 @@ from einops import rearrange
 from torch import Tensor
 
 from ..settings import AttentionFilter
+from .backends import backend_for
 from .layout import ClassLayout
-from .portable import attend_within_classes
 from .rows import exact_dtype
 from .threshold import attention_threshold
 
@@ -38,7 +38,8 @@ def filtered_attention(
         key_layout.sort(keys[None], heads),
         key_layout.sort(values[None], heads),
     )
-    attended = query_layout.unsort(attend_within_classes(*sorted_tokens, query_layout, key_layout, tau))
+    attend = backend_for(queries.device, queries.dtype, heads, queries.shape[2] // heads)
+    attended = query_layout.unsort(attend(*sorted_tokens, query_layout, key_layout, tau))
     style, alpha = attended[..., :-1], attended[..., -1:]
     blended = torch.addcmul(style, 1 - alpha, content.unflatten(-1, (heads, -1)))
     return blended.flatten(2).to(content.dtype), alpha.mean((2, 3))

@@ -1,0 +1,67 @@
+"""The class-sorted filter against the dense one."""
+
+import pytest
+import torch
+from einops import rearrange
+from hypothesis import given
+from hypothesis import strategies as st
+from support import literal
+from support.attention import dino_attention, ours
+
+from astad_core.labels.classes import UNLABELLED
+from astad_core.transfer.attention import portable, rows
+from astad_core.transfer.attention.threshold import attention_threshold
+from astad_core.transfer.freeu import freeu
+from astad_core.transfer.settings import AttentionFilter
+
+label_lists = st.lists(st.sampled_from([0, 1, 2, 200, UNLABELLED]), min_size=1, max_size=40).map(torch.tensor)
+
+
+@given(label_lists, label_lists, st.integers(1, 3), st.integers(1, 9), st.floats(0, 4), st.booleans())
+def test_any_layout_matches_the_dense_filter(frame_labels, style_labels, heads, width, spreads, gpu_route):
+    generator = torch.Generator().manual_seed(0)
+    q, content = torch.randn(2, len(frame_labels), heads * width, generator=generator, dtype=torch.float64)
+    k, v = torch.randn(2, len(style_labels), heads * width, generator=generator, dtype=torch.float64)
+    spreads += 0.01  # Or τ would equal one of the weights, and rounding would decide that one.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rows, "CPU_CHUNK_BYTES", 1)
+        if gpu_route:
+            patch.setattr(portable, "block_from_whole_rows", portable.block_from_its_mass)
+        actual = ours(q, k, v, content, heads, frame_labels, style_labels, AttentionFilter(spreads, "median_mad_exact"))
+    if len(frame_labels) * len(style_labels) > 2 and len(style_labels) > 1:  # Otherwise the MAD is 0.
+        expected = literal.filtered_attention(q, k, v, content, heads, frame_labels, style_labels, spreads)
+        torch.testing.assert_close(actual, expected, rtol=1e-9, atol=1e-12)
+    assert torch.equal(actual[0][frame_labels == UNLABELLED], content[frame_labels == UNLABELLED])
+
+
+@pytest.mark.parametrize("layer", [2, 6, 10])
+def test_the_sampled_threshold_is_close_on_real_attention(layer):
+    q, k, v, content, heads, frame_labels, style_labels = case = dino_attention(layer)
+    by_head = [rearrange(tokens, "n (heads d) -> heads n d", heads=heads) for tokens in (q, k)]
+    exact = literal.threshold(literal.sharpened_map(q, k, heads).mean(0))
+    assert exact > 0
+    assert attention_threshold(*by_head, AttentionFilter()).item() == pytest.approx(exact.item(), rel=0.15)
+    expected, alpha = literal.filtered_attention(*case)
+    assert literal.relative_error(ours(*case)[0], expected) < 0.01
+    assert alpha.mean() > 0.1
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_stays_finite_and_close(dtype):
+    case = dino_attention(6)
+    output, _ = ours(*(tokens.to(dtype) for tokens in case[:4]), *case[4:])
+    assert output.dtype == dtype
+    assert literal.relative_error(output.float(), ours(*case)[0]) < 0.02
+
+
+def test_the_threshold_leaves_the_global_generator_alone():
+    q, k = torch.randn(2, 2, 301, 8)
+    state = torch.get_rng_state()
+    attention_threshold(q, k, AttentionFilter())
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.floats(0.1, 1))
+def test_freeu_equals_the_fourier_version(height, width, scale):
+    features = torch.randn(2, 6, height, width, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(freeu(features, 1.3, scale), literal.freeu(features, 1.3, scale))

@@ -1,0 +1,92 @@
+"""Kill each process in turn, or fill the disk: the finished dataset equals an uninterrupted run's, byte for byte."""
+
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support.datasets import contents, start_astad, wait_until, write_dataset, write_photos
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and mounts")
+
+FRAMES = 60
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory, bank):
+    root = tmp_path_factory.mktemp("survival")
+    write_dataset(root / "source", [f"town {index % 3}/{index}" for index in range(FRAMES)])
+    photos = write_photos(root / "photos", "dusk")
+    return "batch", root / "source", "--reference", photos, "--bank", bank, "--method", "color", "--chunk", 2, "-o"
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(job, tmp_path_factory):
+    output = tmp_path_factory.mktemp("uninterrupted")
+    finish(start_astad(*job, output))
+    assert len(contents(output)) == 2 * FRAMES + 2
+    return contents(output)
+
+
+def finish(command):
+    said, _ = command.communicate(timeout=600)
+    assert command.returncode == 0, said
+
+
+def written(output):
+    return len(list(output.glob("images/*/*.png")))
+
+
+def descendant(command, *words):
+    children = psutil.Process(command.pid).children(recursive=True)
+    alive = (child for child in children if child.status() != psutil.STATUS_ZOMBIE)
+    return next(child for child in alive if all(word in " ".join(child.cmdline()) for word in words))
+
+
+def test_killing_the_command_and_then_its_server(job, uninterrupted, tmp_path):
+    with start_astad(*job, tmp_path) as first:
+        wait_until(lambda: written(tmp_path) >= 5)
+        comfyui = descendant(first, "launch.py")
+        first.kill()
+        comfyui.kill()
+    done = written(tmp_path)
+
+    second = start_astad(*job, tmp_path)
+    wait_until(lambda: written(tmp_path) >= done + 5)
+    descendant(second, "launch.py").kill()
+    assert written(tmp_path) < FRAMES
+    finish(second)
+    assert contents(tmp_path) == uninterrupted
+
+
+def test_killing_a_ray_worker(job, uninterrupted, tmp_path):
+    pytest.importorskip("ray")
+    # Ray would otherwise use this machine's network address, and set its workers' thread count.
+    local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
+    command = start_astad(*job, tmp_path, "--ray", "local", "--workers", 2, env=os.environ | local)
+    wait_until(lambda: written(tmp_path) >= 5 or command.poll() is not None)
+    descendant(command, "launch.py").parent().kill()
+    assert written(tmp_path) < FRAMES
+    finish(command)
+    assert contents(tmp_path) == uninterrupted
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_filling_the_disk(job, uninterrupted, small_disk):
+    (small_disk / "ballast").write_bytes(bytes(7_700_000))
+    full = start_astad(*job, small_disk / "out")
+    assert "No space left" in full.communicate(timeout=600)[0]
+    assert full.returncode == 1
+    assert 0 < written(small_disk / "out") < FRAMES
+
+    (small_disk / "ballast").unlink()
+    finish(start_astad(*job, small_disk / "out"))
+    assert contents(small_disk / "out") == uninterrupted

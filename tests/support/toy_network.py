@@ -1,0 +1,43 @@
+"""A small float64 network with attention on two grids, for the core and for the literal version alike."""
+
+import torch
+import torch.nn.functional as F
+
+from astad_core.transfer.denoiser import Site
+
+from .literal import plain_attention
+
+STRIDES = (2, 1, 1, 1)
+WIDTH, HEADS = 12, 3
+
+
+def _weights():
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(WIDTH, 4, 3, 3), (4, WIDTH, 3, 3)] + [(4 * WIDTH, WIDTH)] * len(STRIDES)
+    return [torch.randn(s, generator=generator, dtype=torch.float64) * s[1:].numel() ** -0.5 for s in map(torch.Size, shapes)]
+
+
+FIRST, LAST, *LAYERS = _weights()
+
+
+def network(x, sigma, attention):
+    hidden = F.conv2d(x / (1 + sigma**2) ** 0.5, FIRST.to(x), padding=1)
+    for stride, weight in zip(STRIDES, LAYERS, strict=True):
+        grid = F.avg_pool2d(hidden, stride)
+        tokens = F.layer_norm(grid.flatten(2).mT, (WIDTH,))
+        q, k, v, skip = (tokens @ weight.to(x).T).chunk(4, dim=-1)
+        out = attention(tokens, q, k, v, HEADS, tuple(grid.shape[2:]), stride == 1) + 0.2 * skip.tanh()
+        hidden = hidden + F.interpolate(out.mT.reshape(grid.shape), hidden.shape[2:])
+    return x - sigma * F.conv2d(hidden, LAST.to(x), padding=1).tanh()
+
+
+def denoiser(noisy, sigma, probe):
+    layers = iter(range(len(STRIDES)))
+
+    def attention(tokens, q, k, v, heads, grid, votes):
+        site = Site(next(layers), grid, heads)
+        if votes:
+            probe.observe(site, tokens)
+        return probe.attend(site, q, k, v, lambda: plain_attention(tokens, q, k, v, heads, grid, votes))
+
+    return network(noisy, sigma, attention)
