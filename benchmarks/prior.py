@@ -24,7 +24,7 @@ from astad_core.prior.bank import BANK_FRAMES, PrototypeBank, bank_frames, build
 from astad_core.prior.edges import bilinear_maps
 from astad_core.prior.encoder import ENCODERS, Encoder, last_layer, load_encoder
 from astad_core.prior.infer import best_class, infer_prior
-from astad_core.prior.matching import adapted_scores, agree_with_peers, whitened_scores
+from astad_core.prior.matching import agree_with_peers, whitened_scores
 
 SCORED_SIZE = (512, 1024)
 AUTHORS_SIZE = (518, 1036)
@@ -66,9 +66,8 @@ def partial_priors(features: Tensor, plain: PrototypeBank, bank: PrototypeBank) 
     known = bank.counts.nonzero()[:, 0]
     scores = whitened_scores(last, bank.means[known, :width], bank.covariance[:width, :width])
     yield "+ equal priors, bonnet apart", labelled(scores, known)
-    yield "+ a second layer", labelled(whitened_scores(patches, bank.means[known], bank.covariance), known)
-    scores = adapted_scores(patches, bank.means[known], bank.covariance)
-    yield "+ adapted to the photo", labelled(scores, known)
+    scores = whitened_scores(patches, bank.means[known], bank.covariance)
+    yield "+ a second layer", labelled(scores, known)
     yield "+ agreement with peers", labelled(agree_with_peers(scores, last), known)
 
 

@@ -39,7 +39,7 @@ class PrototypeBank:
     covariance: Tensor  # [2 * D, 2 * D] within classes, pooled
 
 
-def class_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor:
+def patch_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor:
     """The share `[rows * columns, K]` of each patch that each class of `ids` `[H, W]` covers."""
     rows, columns = grid
     ids = ids.repeat_interleave(-(-rows // ids.shape[0]), 0).repeat_interleave(-(-columns // ids.shape[1]), 1)
@@ -81,10 +81,10 @@ def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classe
         grid = (features.shape[0], features.shape[1])
         features = features.flatten(0, 1)
         bonnet = find_bonnet(ids, classes)
-        scene = class_shares(ids.masked_fill(bonnet, UNLABELLED), grid, len(classes))
-        shares = torch.cat([scene, class_shares(bonnet.byte(), grid, 2)[:, 1:]], dim=1)
+        scene = patch_shares(ids.masked_fill(bonnet, UNLABELLED), grid, len(classes))
+        shares = torch.cat([scene, patch_shares(bonnet.byte(), grid, 2)[:, 1:]], dim=1)
         precise = features.cpu().double()
-        prototypes = prototypes + class_shares(ids, grid, len(classes)).T @ last_layer(precise)
+        prototypes = prototypes + patch_shares(ids, grid, len(classes)).T @ last_layer(precise)
         counts = counts + shares.sum(0)
         sums = sums + shares.T @ precise
         products = products + (features.T * shares.sum(1).to(features) @ features).cpu()

@@ -25,17 +25,13 @@ def in_margins(scores: Tensor) -> Tensor:
     return (scores - top[:, :1]) / (top[:, 0] - top[:, -1]).median().clamp_min(1e-3)
 
 
-def adapted_scores(features: Tensor, means: Tensor, covariance: Tensor) -> Tensor:
-    """Match twice. The second time also discounts the directions in which this photo strays from its classes."""
-    shares = (in_margins(whitened_scores(features, means, covariance)) / SOFTNESS).softmax(1)
-    strays = features - shares @ means
-    return in_margins(whitened_scores(features, means, (covariance + strays.T @ strays / len(strays)) / 2))
-
-
 def agree_with_peers(scores: Tensor, features: Tensor) -> Tensor:
-    """Let each patch lean toward the classes of the patches most like it: mean-field rounds of a dense CRF."""
+    """Let each patch lean toward the classes of the patches most like it: mean-field rounds of a dense CRF.
+
+    The result is in typical margins.
+    """
     peers = (PEER_SHARPNESS * features @ features.T).fill_diagonal_(-1e4).softmax(1)
-    agreed = scores
+    agreed = scores = in_margins(scores)
     for _ in range(PEER_ROUNDS):
         agreed = scores + PEER_WEIGHT * peers @ (agreed / SOFTNESS).softmax(1)
     return agreed

@@ -13,7 +13,7 @@ from support.prior_scenes import CAR, ROAD, block_scene, write_dataset
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED
 from astad_core.labels.dataset import open_dataset
-from astad_core.prior.bank import HEADER_KEY, bank_frames, build_bank, class_shares, find_bonnet, load_bank, save_bank
+from astad_core.prior.bank import HEADER_KEY, bank_frames, build_bank, find_bonnet, load_bank, patch_shares, save_bank
 
 ENCODER = tiny_encoder()
 BANK = build_bank(ENCODER, [block_scene(0)], CITYSCAPES)
@@ -23,7 +23,7 @@ sides = st.integers(1, 40)
 @given(sides, sides, sides, sides)
 def test_every_patch_is_shared_out_in_full(height, width, rows, columns):
     ids = (torch.arange(height * width) % 3).byte().view(height, width)
-    assert torch.allclose(class_shares(ids, (rows, columns), 3).sum(1), torch.ones(rows * columns).double())
+    assert torch.allclose(patch_shares(ids, (rows, columns), 3).sum(1), torch.ones(rows * columns).double())
 
 
 def test_moments_are_those_of_all_labelled_pixels():

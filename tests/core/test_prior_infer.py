@@ -13,7 +13,7 @@ from astad_core.prior.bank import build_bank
 from astad_core.prior.edges import bilinear_maps, guided_maps
 from astad_core.prior.encoder import as_picture, load_encoder, patch_grid
 from astad_core.prior.infer import MATCHINGS, best_class, infer_prior
-from astad_core.prior.matching import adapted_scores, agree_with_peers, whitened_scores
+from astad_core.prior.matching import agree_with_peers, whitened_scores
 from astad_core.scenes import LIGHTS, street_scene
 
 ENCODER = tiny_encoder()
@@ -48,13 +48,6 @@ def test_whitened_scores_rank_by_mahalanobis_distance(seed):
     offsets = features[:, None] - means
     expected = -(offsets @ precision * offsets).sum(-1) / 2
     assert torch.allclose(whitened_scores(features, means, covariance).diff(), expected.diff(), atol=1e-3)
-
-
-def test_adapting_discounts_variation_that_the_frames_never_showed():
-    means, truth = torch.tensor([[1.0, 1.0], [-1.0, -1.0]]), torch.arange(400) % 2
-    features = means[truth] + normal(0, 400, 2) * torch.tensor([0.1, 3.0])
-    plain, adapted = (f(features, means, torch.eye(2) / 100).argmax(1) for f in (whitened_scores, adapted_scores))
-    assert share(adapted == truth) > share(plain == truth) + 0.05
 
 
 def test_peers_win_over_a_doubtful_patch_but_not_a_sure_one():
