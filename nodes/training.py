@@ -10,12 +10,13 @@ import torch
 from comfy_api.latest import io, ui
 
 from ..astad_core.errors import AstadError
+from ..astad_core.files import file_stamp
 from ..astad_core.labels.dataset import Dataset
 from ..astad_core.segment.recipe import PRESETS, Recipe
 from ..astad_core.segment.runs import RunFolder, checkpoint_in
 from ..astad_core.segment.segmenter import load_segmenter
 from ..astad_core.segment.training import Progress, train
-from .paths import confine_read, confine_write, file_stamp, readable_path, writable_path
+from .paths import confine_read, confine_write, readable_path, writable_path
 from .segmenting import SEGMENTER, ManagedSegmenter
 from .sockets import CATEGORY, DATASET, seed_input
 

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_restyle_options(parser, reference_required=False)
     work = parser.add_argument_group("sharing out the work")
     work.add_argument("--chunk", type=int, default=CHUNK_FRAMES, help="frames per prompt (default: %(default)s)")
-    work.add_argument("--ray", metavar="ADDRESS", help="a Ray cluster's address, or 'local' for this machine's GPUs")
+    work.add_argument("--ray", metavar="ADDRESS", help="a running Ray cluster's address, or 'auto'")
     work.add_argument("--workers", type=int, help="with --ray (default: one for each GPU)")
     parser.set_defaults(seed=None)
 

@@ -1,6 +1,5 @@
 """Workers on Ray: one ComfyUI for each GPU of the cluster."""
 
-import os
 from collections.abc import Callable, Sequence
 
 from ..errors import AstadError
@@ -12,13 +11,12 @@ RETRIES = 3
 
 
 def run_on_ray(job: Job, chunks: Sequence[Names], on_chunk: Callable[[Names, Outputs], None]) -> None:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
     except ImportError:
         raise AstadError("--ray needs Ray. In this project's folder, run: pip install '.[cluster]'") from None
 
-    with ray.init(address=job.args.ray, include_dashboard=False, logging_level="error"):
+    with ray.init(address=job.args.ray, logging_level="error"):
         gpus = int(ray.cluster_resources().get("GPU", 0))
         actor = ray.remote(num_gpus=int(gpus > 0), num_cpus=1, max_restarts=-1, max_task_retries=RETRIES)(Worker)
         capacity = gpus or int(ray.cluster_resources()["CPU"])

@@ -45,7 +45,8 @@ def _choose(coverage: Tensor, budget: int) -> Tensor:
     Each class's fullest tiles go first, so that one seen in a single photo survives. The rest are spread at random.
     """
     priority = torch.rand(len(coverage), generator=torch.Generator().manual_seed(0))
-    shares, fullest = coverage.sort(dim=0, descending=True, stable=True)
+    # Many tiles are all one class. Chance breaks those ties, or the first photo would win them all.
+    shares, fullest = (coverage * (1 + 0.01 * priority[:, None])).sort(dim=0, descending=True, stable=True)
     for rank in reversed(range(min(TILES_PER_CLASS, len(coverage)))):
         priority[fullest[rank][shares[rank] > 0]] = 1.0 + TILES_PER_CLASS - rank
     chosen = priority.argsort(descending=True, stable=True)[:budget]

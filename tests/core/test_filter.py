@@ -36,7 +36,7 @@ def test_any_layout_matches_the_dense_filter(frame_labels, style_labels, heads, 
 
 @pytest.mark.parametrize("layer", [2, 6, 10])
 def test_the_sampled_threshold_is_close_on_real_attention(layer):
-    q, k, v, content, heads, frame_labels, style_labels = case = dino_attention(layer)
+    q, k, _, _, heads, _, _ = case = dino_attention(layer)
     by_head = [rearrange(tokens, "n (heads d) -> heads n d", heads=heads) for tokens in (q, k)]
     exact = literal.threshold(literal.sharpened_map(q, k, heads).mean(0))
     assert exact > 0

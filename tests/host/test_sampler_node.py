@@ -167,9 +167,9 @@ def test_running_out_of_memory_splits_the_batch_and_then_names_the_remedy(monkey
 def test_cancelling_stops_the_run_and_leaves_nothing_behind(baseline, passes):
     import comfy.model_management as manager
 
-    with unet("tiny").model.diffusion_model.register_forward_hook(lambda *_: manager.interrupt_current_processing()):
-        with pytest.raises(manager.InterruptProcessingException):
-            restyle()
+    cancelling = unet("tiny").model.diffusion_model.register_forward_hook(lambda *_: manager.interrupt_current_processing())
+    with cancelling, pytest.raises(manager.InterruptProcessingException):
+        restyle()
     assert len(passes) <= 2
     assert torch.equal(latent(), baseline)
 
@@ -195,10 +195,9 @@ def test_one_photo_per_frame_equals_that_photo_alone():
     assert torch.equal(latent(reference=reference(unet("tiny"), photos=alone), **graph.row(inputs, 2)), together[2:])
 
 
-def test_pooled_and_hallucinated_photos_each_give_their_own_result(baseline):
-    pooled, mixed = (
-        latent(reference=reference(unet("tiny"), photos=graph.photos("dusk", "night", combination=combination)))
-        for combination in ("pool", "hallucinate")
-    )
-    assert 0.01 < relative_error(pooled, baseline) < 2
+def test_pooled_and_hallucinated_photos_each_give_their_own_result():
+    three = graph.photos("night", "dusk", "overcast")
+    choices = replace(three, items=three.items[:1]), three, replace(three, combination="hallucinate")
+    first_alone, pooled, mixed = (latent(reference=reference(unet("tiny"), photos=photos)) for photos in choices)
+    assert 0.01 < relative_error(pooled, first_alone) < 2
     assert 0.01 < relative_error(mixed, pooled) < 2

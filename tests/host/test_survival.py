@@ -6,11 +6,20 @@ import sys
 
 import psutil
 import pytest
+import torch
+from huggingface_hub.constants import HF_HOME
 from support.datasets import contents, start_astad, wait_until, write_dataset, write_photos
+
+from astad_core.cli.comfy.install import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and mounts")
 
 FRAMES = 60
+START_RAY = """
+import ray, sys
+print(ray.init("local", num_cpus=2, include_dashboard=False).address_info["gcs_address"], flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -60,13 +69,27 @@ def test_killing_the_command_and_then_its_server(job, uninterrupted, tmp_path):
     assert contents(tmp_path) == uninterrupted
 
 
-def test_killing_a_ray_worker(job, uninterrupted, tmp_path):
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """A Ray cluster with room for two workers, on loopback. Yields its process, address and environment."""
     pytest.importorskip("ray")
-    # Ray would otherwise use this machine's network address, and set its workers' thread count.
-    local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
-    command = start_astad(*job, tmp_path, "--ray", "local", "--workers", 2, env=os.environ | local)
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")  # Without one, Ray asks the network which cloud it is on.
+    environment = os.environ | {"HOME": str(home), "HF_HOME": HF_HOME, "ASTAD_CACHE": str(cache_folder())}
+    environment |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    # Ray gives its workers one thread unless told, and the thread count affects rounding.
+    environment["OMP_NUM_THREADS"] = str(torch.get_num_threads())
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", START_RAY], env=environment, **pipes) as head:
+        yield head, head.stdout.readline().strip(), environment
+
+
+def test_killing_a_ray_worker(job, uninterrupted, cluster, tmp_path):
+    head, address, environment = cluster
+    assert address.startswith("127.0.0.1:")
+    command = start_astad(*job, tmp_path, "--ray", address, "--workers", 2, env=environment)
     wait_until(lambda: written(tmp_path) >= 5 or command.poll() is not None)
-    descendant(command, "launch.py").parent().kill()
+    descendant(head, "launch.py").parent().kill()
     assert written(tmp_path) < FRAMES
     finish(command)
     assert contents(tmp_path) == uninterrupted

@@ -49,7 +49,7 @@ def test_a_missing_checkpoint_never_swaps_the_method(astad, inputs, tmp_path):
 
 
 def test_bad_input_is_named(astad, inputs, tmp_path):
-    frame, labels, *rest = inputs
+    frame, _, *rest = inputs
     write_png(tmp_path / "small.png", np.full((9, 9), 255, np.uint8))
     out = ("--method", "color", "-o", tmp_path / "out.png")
     cases = {
