@@ -1,6 +1,6 @@
 """Score the prior, step by step, from a labelled dataset to labelled real photos.
 
-python benchmarks/prior.py DATASET PHOTOS... [--frames N] [--one-frame DATASET] [--skip-authors]
+python -m benchmarks.prior DATASET PHOTOS... [--frames N] [--one-frame DATASET] [--skip-authors]
 """
 
 import argparse

@@ -1,18 +1,16 @@
 """Time a SHADE training step against the literal float32 one, and the loader against the step.
 
-python benchmarks/training.py DATASET [recipe options of `astad train`]
+python -m benchmarks.training DATASET [recipe options of `astad train`]
 """
 
 import argparse
 import copy
 import json
-import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import torch
+from support.literal_shade import literal_terms
 
 from astad_core.cli.options import add_label_format
 from astad_core.cli.train import add_recipe_options, recipe_from
@@ -24,18 +22,9 @@ from astad_core.segment.recipe import PRESETS, Recipe
 from astad_core.segment.trainer import Trainer
 from astad_core.segment.training import starting_network
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.literal_shade import literal_terms
+from .measure import seconds
 
 WARM_UP = 2
-
-
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    if torch.accelerator.is_available():
-        torch.accelerator.synchronize()
-    return time.perf_counter() - start
 
 
 def time_steps(dataset: Dataset, recipe: Recipe, precision: str, repeats: int) -> dict[str, float | str]:

@@ -29,7 +29,8 @@ app.registerExtension({
       attach(node, compare.root, { getMinHeight: () => 340 }, (output) => compare.show(output.astad_compare ?? []));
       node.setSize([640, 580]);
     } else if (NODES_WITH_NOTES.includes(node.comfyClass)) {
-      const note = element("div", { className: "astad-note" });
+      const isTable = node.comfyClass === "ASTADScoreLabels";
+      const note = element("div", { className: isTable ? "astad-note astad-table" : "astad-note" });
       attach(node, note, { getMinHeight: () => 64 }, (output) => (note.textContent = (output.text ?? []).join("\n")));
     }
   },

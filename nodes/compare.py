@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..astad_core.images import Pixels, write_png
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.transfer.display import to_pixels
+from ..astad_core.tensors import to_pixels
 from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.photos import Photos, class_shares

@@ -22,7 +22,7 @@ from ..astad_core.batch.sources import Chunk, frames_named
 from ..astad_core.errors import AstadError
 from ..astad_core.labels.dataset import Dataset, open_dataset
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.transfer.display import from_pixels
+from ..astad_core.tensors import from_pixels
 from .paths import confine_read, confine_write, label_format_of, readable_path, table_stamp, writable_path
 from .provenance import file_hashes
 from .sockets import CATEGORY, CHUNK, DATASET, LABELS, from_image, label_format_inputs, to_image

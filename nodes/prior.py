@@ -9,8 +9,8 @@ from ..astad_core.errors import AstadError
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.bank import PrototypeBank, build_bank
 from ..astad_core.prior.infer import MATCHINGS, infer_prior
+from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.basis import MAX_PHOTOS
-from ..astad_core.transfer.display import draw_labels
 from ..astad_core.transfer.inputs import check_frames, check_photo_labels
 from ..astad_core.transfer.photos import COMBINATIONS, PHOTO_MEGAPIXELS, Photo, Photos
 from ..astad_core.transfer.sizing import shrink_to
@@ -42,7 +42,7 @@ class DinoPriorExtractor(io.ComfyNode):
                     "matching",
                     options=list(MATCHINGS),
                     advanced=True,
-                    tooltip="cosine is the paper's Eq. 1-2. whitened is much more accurate, and knows when it is unsure.",
+                    tooltip="cosine is the paper's Eq. 1-2. whitened is more accurate, and knows when it is unsure.",
                 ),
             ],
             outputs=[
@@ -67,9 +67,7 @@ class DinoPriorExtractor(io.ComfyNode):
         if len(pictures) > MAX_PHOTOS:
             raise AstadError(f"{len(pictures)} photos exceed the limit of {MAX_PHOTOS}. Use ASTAD Load Photos to pick.")
         if not bank and not (frames and labels and len(frames) == len(labels)):
-            raise AstadError(
-                "DINO Prior Extractor needs a bank, or frames with their labels. Connect one or the other."
-            )
+            raise AstadError("There is nothing to learn the classes from. Connect a bank, or frames and labels.")
         own_labels = [ids for maps in photo_labels or () for ids in maps.ids]
         check_photo_labels(pictures, own_labels)
 

@@ -11,7 +11,7 @@ from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.labels.metrics import ConfusionMatrix
 from ..astad_core.segment.scoring import Scores, require_same_classes
 from ..astad_core.segment.segmenter import Segmenter
-from ..astad_core.transfer.display import draw_labels
+from ..astad_core.tensors import draw_labels
 from .host.models import with_progress
 from .sockets import CATEGORY, LABELS, from_image, to_image
 

@@ -63,17 +63,12 @@ def several_references(schemas: Schemas) -> Workflow:
         "Press **Run**, then step through the frames in ASTAD Compare.\n\n*hallucinate* gives every frame a fresh mix "
         "of the photos, class by class. Try *pool* and *one_per_frame*. For your own photos, use ASTAD Load Photos.",
     )
-    flow.group("Frames")
+    flow.group("Stand-ins for your files")
     scenes = flow.add("ASTADStreetScene", "Labelled frames", seed=1, count=4)
     frame = {"frames": scenes["image"], "labels": scenes["labels"]}
-    flow.group("Photos")
-    first, second = (
-        flow.add("ASTADStreetScene", f"Photo: {light}", seed=seed, light=light)
-        for seed, light in ((7, "dusk"), (8, "overcast"))
-    )
-    photos = flow.add("ImageBatch", image1=first["image"], image2=second["image"])
+    photos = flow.add("ASTADStreetScene", "Three photos", seed=7, light="varied", count=3)
     flow.group("Restyle")
-    prior = flow.add("ASTADDinoPriorExtractor", photos=photos["IMAGE"], **frame)
+    prior = flow.add("ASTADDinoPriorExtractor", photos=photos["image"], **frame)
     mixed = flow.add("ASTADCombinePhotos", photos=prior["photos"], combination="hallucinate")
     _show(flow, frame, flow.add("ASTADColorTransfer", photos=mixed["photos"], **frame), mixed)
     return flow
@@ -91,6 +86,7 @@ def ablation(schemas: Schemas) -> Workflow:
         flow.group(title)
         result = flow.add("ASTADSampler", model=_patched(flow, model, left_out), **shared, **frame)
         flow.add("PreviewImage", title, images=result["image"])
+        flow.lift_last()
     return flow
 
 
@@ -110,6 +106,27 @@ def dataset_batch(schemas: Schemas, method: str = "astad") -> Workflow:
         flow.group("Restyle")
         result = flow.add("ASTADColorTransfer", photos=combined["photos"], **frame)
     flow.add("ASTADSaveDataset", images=result["image"], labels=result["labels"], chunk=chunk["chunk"])
+    return flow
+
+
+def train_and_score(schemas: Schemas) -> Workflow:
+    flow = Workflow(
+        schemas,
+        "Trains a segmenter with SHADE on `restyled`, which the dataset batch template writes, and scores it on the "
+        "first 16 labelled real photos in `input/real`.\n\nCancel at any time; running again resumes. "
+        "It needs the `train` extra: see the Train node's help.",
+    )
+    flow.group("Training frames")
+    frames = flow.add("ASTADOpenDataset", folder="restyled")
+    flow.group("Train")
+    trained = flow.add("ASTADTrainSegmenter", dataset=frames["dataset"])
+    flow.group("Labelled real photos")
+    real = flow.add("ASTADLoadFrames", dataset=flow.add("ASTADOpenDataset", folder="real")["dataset"])
+    real.fixed = True
+    predicted = flow.add("ASTADSegment", segmenter=trained["segmenter"], image=real["frames"])
+    flow.group("Score")
+    flow.add("ASTADScoreLabels", predicted=predicted["labels"], truth=real["labels"])
+    flow.add("PreviewImage", "Predictions", images=predicted["label_map"])
     return flow
 
 
@@ -167,4 +184,5 @@ TEMPLATES: dict[str, Callable[[Schemas], Workflow]] = {
     "ablation": ablation,
     "dataset-batch": dataset_batch,
     "dataset-batch-color": lambda schemas: dataset_batch(schemas, "color"),
+    "train-and-score": train_and_score,
 }

@@ -13,8 +13,8 @@ WIDTH, GAP, TITLE, SLOT, WIDGET = 330, 20, 30, 20, 24
 VIEW = (1380, 780)  # The canvas of a laptop's browser
 # Room for what a node draws below its widgets.
 EXTRA_HEIGHT = {
-    "LoadImage": 200,
-    "ASTADLoadLabels": 200,
+    "LoadImage": 250,
+    "ASTADLoadLabels": 250,
     "PreviewImage": 200,
     "SaveImage": 200,
     "CLIPTextEncode": 40,
@@ -22,8 +22,8 @@ EXTRA_HEIGHT = {
     "ASTADCompare": 470,
     "ASTADDinoPriorExtractor": 70,
     "ASTADSaveDataset": 70,
-    "ASTADTrainSegmenter": 70,
-    "ASTADScoreLabels": 220,
+    "ASTADTrainSegmenter": 130,
+    "ASTADScoreLabels": 380,
 }
 CHECKPOINT_DOWNLOAD = {
     "name": DEFAULT_CHECKPOINT,
@@ -39,6 +39,7 @@ class Node:
     title: str
     inputs: dict[str, Any]
     output_names: list[str]
+    fixed: bool = False  # Keeps its numbers from one run to the next
 
     def __getitem__(self, output: str) -> list[str | int]:
         return [str(self.id), self.output_names.index(output)]
@@ -65,6 +66,11 @@ class Workflow:
         self.groups[-1][1].append(node)
         return node
 
+    def lift_last(self) -> None:
+        """Move the latest node to the head of its group."""
+        members = self.groups[-1][1]
+        members.insert(0, members.pop())
+
     def api_format(self) -> Graph:
         return {
             str(node.id): {
@@ -77,7 +83,7 @@ class Workflow:
 
     def page_format(self) -> dict[str, Any]:
         links = self._links()
-        note_height = 40 + 17 * sum(len(line) // 52 + 1 for line in self.note.splitlines())
+        note_height = 50 + 13 * sum(len(line) // 60 + 1 for line in self.note.splitlines())
         note = {"id": len(self._nodes()) + 1, "type": "MarkdownNote", "title": "About", "widgets_values": [self.note]}
         nodes = [note | {"pos": [0, TITLE], "size": [WIDTH + 2 * GAP, note_height], "flags": {}, "properties": {}}]
         groups, left, bottom = [], 0, 0
@@ -133,7 +139,8 @@ class Workflow:
             if _is_widget(spec):
                 options = spec[1] if len(spec) > 1 else {}
                 values.append(node.inputs[name])
-                values += [options["control_after_generate"]] if "control_after_generate" in options else []
+                if "control_after_generate" in options:
+                    values.append("fixed" if node.fixed else options["control_after_generate"])
         height = SLOT * max(len(inputs), len(outputs)) + WIDGET * len(values) + 14 + EXTRA_HEIGHT.get(node.type, 0)
         download = {"models": [CHECKPOINT_DOWNLOAD]} if node.type == "CheckpointLoaderSimple" else {}
         return {

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.maps import LabelMaps
-from ..transfer.display import to_pixels
+from ..tensors import to_pixels
 from ..transfer.fidelity import fidelity, is_blank
 from ..transfer.inputs import check_frames
 from .output import OutputFolder

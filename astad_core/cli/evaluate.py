@@ -12,7 +12,7 @@ from ..devices import default_device
 from ..errors import AstadError
 from ..labels.dataset import open_dataset
 from ..segment.extra import require_train_extra
-from ..segment.runs import checkpoint_in, write_json
+from ..segment.runs import checkpoint_in, write_record
 from ..segment.scoring import evaluate, lpips
 from ..segment.segmenter import load_segmenter
 from .options import add_label_format
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         raise AstadError(f"{args.output} does not end in .json. Give -o the name of a JSON file.")
     record = _score_model(args) if args.model else _score_restyling(args)
     if args.output:
-        write_json(args.output, record)
+        write_record(args.output, record)
     return 0
 
 

@@ -13,7 +13,7 @@ from ..segment.extra import require_train_extra
 from ..segment.pilot import ARMS, subset, summarise, without_photos
 from ..segment.pilot_report import summary_table, write_report
 from ..segment.recipe import PRESETS, Recipe
-from ..segment.runs import file_list, read_json, write_json
+from ..segment.runs import file_list, read_record, write_record
 from ..segment.scoring import Scores, evaluate, require_same_classes
 from ..segment.segmenter import load_segmenter
 from ..segment.training import train
@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
             for index, (path, whole, real) in enumerate(zip(args.real, whole_sets, real_sets, strict=True))
         ],
     }
-    write_json(args.output / "results.json", results)
+    write_record(args.output / "results.json", results)
     write_report(args.output / "report.html", results)
     print(f"\n{summary_table(results)}\n\nReport: {args.output / 'report.html'}")
     return 0
@@ -106,8 +106,8 @@ def _train_and_score(
         model = train([frames], recipe, folder, precision=precision, on_progress=show)
     saved = folder / "scores.json"
     scored = {"model_time": model.stat().st_mtime_ns, "files": [file_list(real) for real in real_sets]}
-    if not saved.exists() or read_json(saved)["scored"] != scored:
+    if not saved.exists() or read_record(saved)["scored"] != scored:
         segmenter = load_segmenter(model)
         segmenter.network.to(default_device())
-        write_json(saved, {"scores": [asdict(evaluate(segmenter, real)) for real in real_sets], "scored": scored})
-    return [Scores(**stored) for stored in read_json(saved)["scores"]]
+        write_record(saved, {"scores": [asdict(evaluate(segmenter, real)) for real in real_sets], "scored": scored})
+    return [Scores(**stored) for stored in read_record(saved)["scores"]]

@@ -5,16 +5,18 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from ..devices import default_device
 from ..errors import AstadError
-from ..images import read_image, write_png
+from ..images import Pixels, read_image, write_png
 from ..labels.dataset import open_dataset
 from ..labels.folders import list_photos
 from ..prior.bank import BANK_FRAMES, PrototypeBank, bank_frames, build_bank, load_bank, save_bank
-from ..prior.encoder import ENCODERS, Encoder, as_picture, load_encoder
+from ..prior.encoder import ENCODERS, Encoder, load_encoder
 from ..prior.infer import MATCHINGS, infer_prior
+from ..tensors import from_pixels
 from .options import add_label_format
 
 
@@ -47,14 +49,20 @@ def run(args: argparse.Namespace) -> int:
     written = 0
     for target, photo in tqdm(targets.items(), desc="Photos", unit="photo", disable=None):
         try:
-            picture = as_picture(read_image(photo))
+            _write_new(target, infer_prior(encoder, bank, from_pixels(read_image(photo)), args.matching).best.numpy())
         except AstadError as error:
             tqdm.write(f"Skipped: {error}", file=sys.stderr)
             continue
-        write_png(target, infer_prior(encoder, bank, picture, args.matching).best.numpy())
         written += 1
     print(f"Wrote {written} of {len(targets)} label maps to {args.output}")
     return int(written < len(targets))
+
+
+def _write_new(path: Path, ids: Pixels) -> None:
+    """A different file of that name may be ground truth, or a map corrected by hand."""
+    if path.exists() and not np.array_equal(read_image(path)[..., 0], ids):
+        raise AstadError(f"{path} exists and holds other labels. Delete it, or choose another output folder.")
+    write_png(path, ids)
 
 
 def _targets(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:

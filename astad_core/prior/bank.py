@@ -16,7 +16,8 @@ from ..errors import AstadError
 from ..files import atomic_path
 from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.dataset import Dataset
-from .encoder import Encoder, as_picture, last_layer
+from ..tensors import from_pixels
+from .encoder import Encoder, last_layer
 
 BANK_FRAMES = 64
 FORMAT_VERSION = 1
@@ -110,7 +111,7 @@ def bank_frames(dataset: Dataset, count: int = BANK_FRAMES) -> Iterator[tuple[Te
                 failure = error
                 continue
             found = True
-            yield as_picture(rgb), torch.tensor(ids)
+            yield from_pixels(rgb), torch.tensor(ids)
             break
     if failure and not found:
         raise AstadError(f"No frame of {dataset.root} could be read. {failure}")

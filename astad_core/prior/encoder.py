@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import AstadError
-from ..images import Pixels
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -17,11 +16,6 @@ ENCODERS = ("facebook/dinov2-base", "facebook/dinov2-with-registers-base", "face
 PATCH_BUDGET = 2048  # 64 × 32 patches for a 2:1 picture.
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
-
-
-def as_picture(rgb: Pixels) -> Tensor:
-    """RGB `[H, W, 3]` uint8 as `[3, H, W]` in 0..1."""
-    return torch.tensor(rgb).permute(2, 0, 1) / 255
 
 
 def patch_grid(height: int, width: int, budget: int) -> tuple[int, int]:

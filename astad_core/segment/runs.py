@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import AstadError
-from ..files import PARTIAL_SUFFIX, atomic_path
+from ..files import PARTIAL_SUFFIX, write_json
 from ..labels.dataset import Dataset
 from ..labels.folders import Confine
 from .recipe import Recipe
@@ -19,12 +19,11 @@ from .recipe import Recipe
 VERSION = 1
 
 
-def write_json(path: Path, record: dict[str, Any]) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(json.dumps({"version": VERSION, **record}, indent=1), encoding="utf-8")
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_json(path, {"version": VERSION, **record})
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_record(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
     except ValueError as error:
@@ -95,8 +94,8 @@ class RunFolder:
                 self._check_same_run(record)
             else:
                 if self.record.exists():
-                    read_json(self.record)  # Ours may be replaced, since no work depends on it; a stranger's may not.
-                write_json(self.record, record)
+                    read_record(self.record)  # Ours may be replaced, since no work depends on it; a stranger's may not.
+                write_record(self.record, record)
             for leftover in self.root.glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             yield record
@@ -104,7 +103,7 @@ class RunFolder:
     def _check_same_run(self, record: dict[str, Any]) -> None:
         if not self.record.exists():
             raise AstadError(f"{self.root} holds weights but no {self.record.name}. Choose another folder.")
-        stored = read_json(self.record)
+        stored = read_record(self.record)
         was = stored.get("recipe", {})
         changes = [f"{name} was {was.get(name)}" for name, now in record["recipe"].items() if was.get(name) != now]
         if stored.get("files") != record["files"]:

@@ -19,7 +19,7 @@ from .networks import Network, build_network
 from .objective import LOSS_NAMES
 from .processes import accelerated, mean_over_processes
 from .recipe import Recipe
-from .runs import RunFolder, write_json
+from .runs import RunFolder, write_record
 from .segmenter import Segmenter
 from .trainer import Trainer
 
@@ -74,7 +74,7 @@ def train(
         if leads:
             hardware = {"device": accelerator.device.type, "processes": accelerator.num_processes}
             hardware["mixed_precision"] = accelerator.mixed_precision
-            write_json(run.record, {**record, **hardware, "losses": trainer.history})
+            write_record(run.record, {**record, **hardware, "losses": trainer.history})
             Segmenter(trainer.network, recipe, classes).save(run.model)
             run.state.unlink(missing_ok=True)
         accelerator.wait_for_everyone()

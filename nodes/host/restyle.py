@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...astad_core.labels.maps import LabelMaps
+from ...astad_core.tensors import draw_labels
 from ...astad_core.transfer.denoiser import Denoiser
-from ...astad_core.transfer.display import draw_labels
 from ...astad_core.transfer.full_size import decode_frames, encode_frames
 from ...astad_core.transfer.moments import join_moments
 from ...astad_core.transfer.sampler import Sampled, sample
@@ -51,7 +51,9 @@ class Restyler:
                 done = steps * len(results) + (step + 1) * len(rows)
                 preview(done - 1, denoised, denoised, steps * len(frames))
 
-            part = BatchPart(rows, len(frames), working_size(frames.shape[2], frames.shape[3], self.prepared.megapixels))
+            part = BatchPart(
+                rows, len(frames), working_size(frames.shape[2], frames.shape[3], self.prepared.megapixels)
+            )
             restyled = self._together(frames[rows], labels.rows(rows), part.narrow(self.guidance), on_step)
             results.update(zip(rows, restyled, strict=True))
 

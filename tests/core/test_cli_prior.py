@@ -8,6 +8,7 @@ from support.prior_scenes import block_scene, write_dataset, write_picture
 
 from astad_core.cli import prior
 from astad_core.cli.main import main
+from astad_core.images import read_image, write_png
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +29,16 @@ def test_a_saved_bank_gives_the_same_maps_as_its_dataset():
     first, second = Path("a/Straße 1.v2.png"), Path("b/Straße 1.v2.png")
     assert (np.array(Image.open(first)) == block_scene(5, 101, 203)[1].numpy()).mean() > 0.95
     assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_rerun_works_but_never_replaces_a_corrected_map(capsys):
+    assert astad_prior("photos", "-o", "out") == astad_prior("photos", "-o", "out") == 0
+    corrected = next(Path("out").iterdir())
+    write_png(corrected, read_image(corrected)[..., 0] + 1)
+    before = corrected.read_bytes()
+    assert astad_prior("photos", "-o", "out") == 1
+    assert "holds other labels" in capsys.readouterr().err
+    assert corrected.read_bytes() == before
 
 
 def test_a_damaged_photo_is_skipped_and_fails_the_run(capsys):

@@ -80,7 +80,9 @@ def test_strengths_read_as_people_type_them(text):
     assert (parsed[CLASS["sky"]], parsed[CLASS["traffic light"]], parsed[CLASS["person"]]) == (0.5, 1, None)
 
 
-@pytest.mark.parametrize(("text", "said"), [("skyy: 1", "no class 'skyy'"), ("sky", "cannot read"), ("sky: 50", "0 and 1")])
+@pytest.mark.parametrize(
+    ("text", "said"), [("skyy: 1", "no class 'skyy'"), ("sky", "cannot read"), ("sky: 50", "0 and 1")]
+)
 def test_bad_strengths_name_the_cause(text, said):
     with pytest.raises(AstadError, match=said):
         Strength(by_class=text).parse(CITYSCAPES)

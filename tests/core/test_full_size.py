@@ -89,7 +89,9 @@ def test_strength_zero_returns_the_frame_exactly(size):
     frames, labels = FRAMES[..., : size[0], : size[1]], replace(LABELS, ids=IDS[None, : size[0], : size[1]])
     latents = encode_frames(BlurryCodec(), frames, 0.06)
     assert torch.equal(decode_frames(BlurryCodec(), frames, labels, latents, 1 - latents, STYLED, Strength(0)), frames)
-    assert not torch.allclose(decode_frames(BlurryCodec(), frames, labels, latents, latents / 2, STYLED, Strength()), frames)
+    assert not torch.allclose(
+        decode_frames(BlurryCodec(), frames, labels, latents, latents / 2, STYLED, Strength()), frames
+    )
 
 
 @pytest.mark.parametrize("car_id", [UNLABELLED, CLASS["bus"], CLASS["car"]])

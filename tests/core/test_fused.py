@@ -42,13 +42,21 @@ def test_the_kernels_compile_and_fit_shared_memory(capability, width, dtype):
 
     kinds = dict.fromkeys(["queries", "keys", "values"], f"*{dtype}")
     kinds |= dict.fromkeys(["normalisers", "taus", "result"], "*fp32") | {"scale": "fp32", "contrast": "fp32"}
-    kinds |= {"query_labels": "*i32", "key_labels": "*i32", "key_starts": "*i64", "query_count": "i32", "key_count": "i32"}
+    kinds |= {
+        "query_labels": "*i32",
+        "key_labels": "*i32",
+        "key_starts": "*i64",
+        "query_count": "i32",
+        "key_count": "i32",
+    }
     constants = fused.tile_sizes(width) | {"HEADS": 8}
     for kernel in (kernels.log_normalisers, kernels.filtered_products):
         signature = {name: kinds.get(name, "constexpr") for name in kernel.arg_names}
         # A launch tells the compiler that pointers and sizes are aligned, which lets it stage more in shared memory.
         aligned = {(i,): [["tt.divisibility", 16]] for i, kind in enumerate(signature.values()) if kind[0] in "*i"}
-        source = triton.compiler.ASTSource(kernel, signature, {k: v for k, v in constants.items() if k in signature}, aligned)
+        source = triton.compiler.ASTSource(
+            kernel, signature, {k: v for k, v in constants.items() if k in signature}, aligned
+        )
         compiled = triton.compile(source, GPUTarget("cuda", capability, 32), fused.LAUNCH_OPTIONS)
         assert compiled.asm["cubin"]
         assert compiled.metadata.shared <= SHARED_MEMORY[capability]

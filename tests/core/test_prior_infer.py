@@ -11,10 +11,11 @@ from astad_core.labels.classes import CITYSCAPES, UNLABELLED, ClassSet
 from astad_core.prior import infer
 from astad_core.prior.bank import build_bank
 from astad_core.prior.edges import bilinear_maps, guided_maps
-from astad_core.prior.encoder import as_picture, load_encoder, patch_grid
+from astad_core.prior.encoder import load_encoder, patch_grid
 from astad_core.prior.infer import MATCHINGS, best_class, infer_prior
 from astad_core.prior.matching import agree_with_peers, whitened_scores
 from astad_core.scenes import LIGHTS, street_scene
+from astad_core.tensors import from_pixels
 
 ENCODER = tiny_encoder()
 BANK = build_bank(ENCODER, [block_scene(0)], CITYSCAPES)
@@ -147,9 +148,9 @@ def test_with_real_weights_whitening_beats_cosine_across_lights():
     encoder.patch_budget = 288
     lights = list(LIGHTS)
     (frame, ids), (photo, truth) = street_scene(0, lights[0], 336, 168), street_scene(1, lights[1], 336, 168)
-    bank = build_bank(encoder, [(as_picture(frame), torch.tensor(ids))], CITYSCAPES)
+    bank = build_bank(encoder, [(from_pixels(frame), torch.tensor(ids))], CITYSCAPES)
     whitened, cosine = (
-        share(infer_prior(encoder, bank, as_picture(photo), matching).best == torch.tensor(truth))
+        share(infer_prior(encoder, bank, from_pixels(photo), matching).best == torch.tensor(truth))
         for matching in MATCHINGS
     )
     assert whitened > max(cosine, 0.75)

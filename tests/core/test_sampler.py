@@ -74,7 +74,9 @@ def test_a_whole_run_matches_the_literal_method(method, options, steps):
     sigmas = Schedule.from_model(SIGMAS, steps).sigmas
     noises = literal.noise_for(11, steps + 1, LATENT), literal.noise_for(named_seed(3, "reference"), steps + 1, STYLE)
     maps = LABELS.long(), PRIOR.long(), BEST.long(), UNSURE
-    latent, style_labels, alpha = literal.restyle(toy_network.network, (LATENT, STYLE), noises, sigmas, *maps, **options)
+    latent, style_labels, alpha = literal.restyle(
+        toy_network.network, (LATENT, STYLE), noises, sigmas, *maps, **options
+    )
 
     ours = run(method, steps)
     assert literal.relative_error(ours.latents[0], latent) < 1e-9

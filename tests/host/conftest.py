@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
@@ -17,7 +18,7 @@ from astad_core.labels.classes import CITYSCAPES
 from astad_core.prior.bank import build_bank, save_bank
 from astad_core.prior.encoder import load_encoder
 from astad_core.scenes import street_scene
-from astad_core.transfer.display import from_pixels
+from astad_core.tensors import from_pixels
 
 
 @dataclass
@@ -42,7 +43,9 @@ def server(tmp_path_factory):
         "checkpoints": [checkpoint.parent],
         "custom_nodes": [Path(__file__).with_name("custom_nodes")],
     }
-    with started_server(folders=folders) as client:
+    # The tests must not see a real checkpoint that the demo has downloaded.
+    no_downloads = patch("astad_core.cli.comfy.server.checkpoint_cache", return_value=tmp_path_factory.mktemp("none"))
+    with no_downloads, started_server(folders=folders) as client:
         yield Server(client, readable, writable, checkpoint.name)
 
 

@@ -140,7 +140,9 @@ def test_the_full_method_records_the_checkpoint_and_seeds(batch, folders, server
     options = ("--method", "astad", "--checkpoint", server.checkpoint, "--steps", 4, "--megapixels", 0.01, "--seed", 9)
     assert batch(*options, "--max-photos", 1)[0] == 0
     manifest = manifest_of(output)
-    assert {name: frame["seed"] for name, frame in manifest["frames"].items()} == {n: named_seed(9, n) for n in NAMES[:2]}
+    assert {name: frame["seed"] for name, frame in manifest["frames"].items()} == {
+        n: named_seed(9, n) for n in NAMES[:2]
+    }
     assert len(manifest["settings"]["CheckpointLoaderSimple.ckpt_name"]["sha256"][0]) == 64
 
 
@@ -162,12 +164,17 @@ def test_plain_prompts_and_a_users_graph_give_the_same_dataset(astad, server, fo
         set_inputs(graph, "ASTADLoadFrames", chunk=chunk, count=3)
         said = [text for shown in server.run(graph).values() for text in shown["text"]]
     assert "1 frames restyled." in said
-    assert manifest_of(output / "prompts")["settings"]["ASTADLoadPhotos.path"]["sha256"] == [file_hash(photos / "dusk.png")]
+    assert manifest_of(output / "prompts")["settings"]["ASTADLoadPhotos.path"]["sha256"] == [
+        file_hash(photos / "dusk.png")
+    ]
 
     (tmp_path / "mine.json").write_text(json.dumps(graph), "utf-8-sig")
     assert astad("batch", source, "--workflow", tmp_path / "mine.json", "-o", output / "command")[0] == 0
     assert (output / "command/bank.safetensors").exists()
-    assert all(np.abs(a - b).max() <= 1 for a, b in zip(*(images(output / n).values() for n in ("prompts", "command")), strict=True))
+    assert all(
+        np.abs(a - b).max() <= 1
+        for a, b in zip(*(images(output / n).values() for n in ("prompts", "command")), strict=True)
+    )
 
 
 def test_a_workflow_cannot_reach_outside_the_allowed_folders(server, folders, photos, tmp_path):
@@ -179,8 +186,14 @@ def test_a_workflow_cannot_reach_outside_the_allowed_folders(server, folders, ph
     (output / "link").symlink_to(tmp_path)
     up = f"../{outside.relative_to(server.readable.parent)}"
     attempts = [("ASTADOpenDataset", {"folder": path}) for path in (str(outside), up, f"{source.name}-link")]
-    attempts += [("ASTADLoadPhotos", {"path": f"{up}/images"}), ("ASTADOpenDataset", {"table": str(tmp_path / "t.csv")})]
-    attempts += [("ASTADSaveDataset", {"folder": str(path)}) for path in (tmp_path / "a", output / "link/b", "../c", photos / "d")]
+    attempts += [
+        ("ASTADLoadPhotos", {"path": f"{up}/images"}),
+        ("ASTADOpenDataset", {"table": str(tmp_path / "t.csv")}),
+    ]
+    attempts += [
+        ("ASTADSaveDataset", {"folder": str(path)})
+        for path in (tmp_path / "a", output / "link/b", "../c", photos / "d")
+    ]
     attempts += [("ASTADBuildBank", {"keep_as": str(tmp_path / "bank.safetensors")})]
     for index, (node, inputs) in enumerate(attempts):
         graph = own_graph(source, output / str(index))

@@ -167,7 +167,9 @@ def test_running_out_of_memory_splits_the_batch_and_then_names_the_remedy(monkey
 def test_cancelling_stops_the_run_and_leaves_nothing_behind(baseline, passes):
     import comfy.model_management as manager
 
-    cancelling = unet("tiny").model.diffusion_model.register_forward_hook(lambda *_: manager.interrupt_current_processing())
+    cancelling = unet("tiny").model.diffusion_model.register_forward_hook(
+        lambda *_: manager.interrupt_current_processing()
+    )
     with cancelling, pytest.raises(manager.InterruptProcessingException):
         restyle()
     assert len(passes) <= 2

@@ -4,7 +4,6 @@ import importlib
 import importlib.util
 import site
 import sys
-from functools import cache
 from pathlib import Path
 
 from astad_core.cli.comfy.install import cached_comfyui
@@ -13,15 +12,17 @@ ROOT = Path(__file__).resolve().parents[2]
 PACK = "astad_pack"  # `nodes` is ComfyUI's own module, so ours needs a parent.
 
 
-@cache
-def import_comfyui():
+def import_comfyui(cpu=True):
+    """The first call decides the device."""
+    if "comfy.cli_args" in sys.modules:
+        return
     installation = cached_comfyui()
     sys.path.insert(0, str(installation.folder))
     for packages in site.getsitepackages([str(installation.python.parents[1])]):
         site.addsitedir(packages)
     from comfy.cli_args import args
 
-    args.cpu = args.use_pytorch_cross_attention = True
+    args.cpu, args.use_pytorch_cross_attention = cpu, True
 
 
 def pack_module(name):

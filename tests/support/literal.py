@@ -109,7 +109,8 @@ def invert(network, latent, noise, sigmas):
     """Edit-friendly inversion: the first noisy latent, and the residual that each step must add."""
     noisy = [latent + sigma * draw for sigma, draw in zip(sigmas, noise, strict=True)]
     residuals = [
-        noisy[i + 1] - posterior_mean(noisy[i], network(noisy[i][None], sigmas[i], plain_attention)[0], *sigmas[i : i + 2])
+        noisy[i + 1]
+        - posterior_mean(noisy[i], network(noisy[i][None], sigmas[i], plain_attention)[0], *sigmas[i : i + 2])
         for i in range(len(sigmas) - 1)
     ]
     return noisy[0], residuals

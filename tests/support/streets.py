@@ -6,7 +6,7 @@ import torch
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED
 from astad_core.labels.maps import LabelMaps
 from astad_core.scenes import street_scene
-from astad_core.transfer.display import from_pixels
+from astad_core.tensors import from_pixels
 from astad_core.transfer.photos import Photo, Photos
 
 CLASS = {name: index for index, name in enumerate(CITYSCAPES.names)}

@@ -14,7 +14,10 @@ WIDTH, HEADS = 12, 3
 def _weights():
     generator = torch.Generator().manual_seed(0)
     shapes = [(WIDTH, 4, 3, 3), (4, WIDTH, 3, 3)] + [(4 * WIDTH, WIDTH)] * len(STRIDES)
-    return [torch.randn(s, generator=generator, dtype=torch.float64) * s[1:].numel() ** -0.5 for s in map(torch.Size, shapes)]
+    return [
+        torch.randn(s, generator=generator, dtype=torch.float64) * s[1:].numel() ** -0.5
+        for s in map(torch.Size, shapes)
+    ]
 
 
 FIRST, LAST, *LAYERS = _weights()

@@ -1,6 +1,7 @@
 """Run ComfyUI for no longer than the process that started it, even if that one is killed.
 
-Usage: python launch.py PARENT_PID COMFYUI_MAIN [ARGUMENT...]. It runs in ComfyUI's Python, so it imports nothing of ours.
+Usage: python launch.py PARENT_PID COMFYUI_MAIN [ARGUMENT...]
+It runs in ComfyUI's Python, so it imports nothing of ours.
 """
 
 import os

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from ..images import Pixels
-from ..labels.classes import ClassSet
-from ..labels.maps import resize_labels
-from ..labels.overlay import overlay
+from .images import Pixels
+from .labels.classes import ClassSet
+from .labels.maps import resize_labels
+from .labels.overlay import overlay
 
 
 def to_pixels(image: Tensor) -> Pixels:

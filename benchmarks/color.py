@@ -1,0 +1,81 @@
+"""`color` through each interface, against only reading and writing the same files."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import torch
+from support.datasets import start_astad
+from support.streets import photos
+
+from astad_core.batch.graph import set_inputs, upstream
+from astad_core.batch.protocol import CHUNK_FRAMES
+from astad_core.cli.workflows import only_node
+from astad_core.images import write_png
+from astad_core.labels.dataset import open_dataset
+from astad_core.labels.pairing import Frame
+from astad_core.tensors import from_pixels
+from astad_core.transfer.color import color_transfer
+
+from .inputs import as_labels, batch_workflow, labelled_frame, repeated_dataset, serving
+from .measure import Options, Row, in_turns, peak_memory, seconds
+
+
+def copy_through_png(source: Path, target: Path) -> None:
+    """Decode and encode every image and label file, on as many threads as the product uses."""
+    dataset = open_dataset(source, "trainids")
+
+    def copy(frame: Frame) -> None:
+        for folder, pixels in zip(("images", "labels"), dataset.read(frame), strict=True):
+            write_png(target / folder / f"{frame.name}.png", pixels)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(copy, dataset.frames))
+
+
+def run(options: Options) -> Iterator[Row]:
+    for size, count in (((1914, 1052), 32 if options.quick else 128), ((640, 360), 96 if options.quick else 1008)):
+        yield from _one_size(options, size, count)
+
+
+def _one_size(options: Options, size: tuple[int, int], count: int) -> Iterator[Row]:
+    name, scratch = f"color {size[0]}×{size[1]}", options.scratch / str(size[0])
+    rgb, ids = labelled_frame(options, 0, size)
+    dataset = repeated_dataset(scratch / "source", rgb, ids, count)
+    files = seconds(copy_through_png, dataset, scratch / "copy") / count
+    yield Row(f"{name}: only reading and writing the files", files)
+
+    frames = from_pixels(torch.from_numpy(rgb).repeat(8, 1, 1, 1).numpy())
+    (core,) = in_turns(partial(color_transfer, frames, as_labels(ids, 8), photos("dusk")), rounds=3)
+    yield Row(f"{name}: core, in memory", core / 8, core / 8 / files, "the files")
+
+    with serving(options) as (client, server):
+        graph = batch_workflow("dataset-batch-color", options, client, dataset)
+        graph = upstream(graph, only_node(graph, "ASTADSaveDataset"))
+        set_inputs(graph, "ASTADSaveDataset", folder=str(scratch / "by-http"))
+
+        def prompts(chunks: range) -> None:
+            for chunk in chunks:
+                set_inputs(graph, "ASTADLoadFrames", chunk=chunk)
+                client.wait(client.submit(graph))
+
+        prompts(range(1))  # Labels the photo, which is done once for a dataset.
+        last = count // CHUNK_FRAMES
+        for part, chunks in (("first", range(1, max(2, last // 2))), ("second", range(max(2, last // 2), last))):
+            if chunks:
+                with peak_memory(server) as peak:
+                    each = seconds(prompts, chunks) / (len(chunks) * CHUNK_FRAMES)
+                yield Row(f"{name}: HTTP, {part} half of {count:,}", each, each / files, "the files", peak.megabytes)
+
+        (scratch / "graph.json").write_text(json.dumps(graph))
+        arguments = ["--workflow", scratch / "graph.json", "--server", client.url, "--label-format", "trainids"]
+
+        def command() -> None:
+            process = start_astad("batch", dataset, *arguments, "-o", scratch / "by-command")
+            said = process.communicate()[0]
+            assert process.returncode == 0, said
+
+        each = seconds(command) / count
+        yield Row(f"{name}: astad batch, {count:,} frames and the report", each, each / files, "the files")

@@ -1,0 +1,167 @@
+"""One frame by the authors' procedure, by the bare model, and by ours through each interface.
+
+The U-Net is SD1.5's at full size with random weights, on which time and memory do not depend. A CPU runs 4 steps,
+and the other 16 are added at the time of a measured step that injects. The baseline is always scaled up from one
+inversion pass and one step.
+"""
+
+import itertools
+import json
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from support import graph as nodes
+from support import literal, stand_ins
+from support.datasets import start_astad
+from support.host import import_comfyui, pack_module
+from support.literal_unet import literal_network
+
+from astad_core.batch.graph import set_inputs, upstream
+from astad_core.cli.workflows import only_node
+from astad_core.scenes import street_scene
+from astad_core.tensors import from_pixels
+from astad_core.transfer.schedule import STEPS
+
+from .inputs import batch_workflow, labelled_frame, repeated_dataset, serving
+from .measure import DEVICE, Options, Row, peak_memory, seconds
+
+KIND = "sd15-full-size"
+ON_CPU = DEVICE.type == "cpu"
+RUN_STEPS, BATCH = (4, 1) if ON_CPU else (STEPS, 8)
+INVERSION_PASSES, FLOOR_PASSES, SIGMA = 50, 40, 1.0
+
+
+@dataclass
+class StepClock:
+    """Notes when the sampler reports each step, to add the steps that were not run."""
+
+    ticks: list[float]
+
+    def tick(self, *_: object, **__: object) -> None:
+        self.ticks.append(time.perf_counter())
+
+    def whole_frame(self, measured: float) -> float:
+        step = statistics.median(b - a for a, b in itertools.pairwise(self.ticks[-RUN_STEPS:]))
+        return (measured + (STEPS - RUN_STEPS) * step) / BATCH
+
+
+def run(options: Options) -> Iterator[Row]:
+    size = (256, 128) if options.quick and ON_CPU else (1024, 512)
+    rgb, ids = labelled_frame(options, 0, size)
+    checkpoint, megapixels = stand_ins.checkpoint(KIND), size[0] * size[1] / 1024**2
+    import_comfyui(cpu=ON_CPU)
+    with torch.inference_mode():
+        rows = list(_in_process(checkpoint, from_pixels(rgb)[None].movedim(1, -1), torch.from_numpy(ids), megapixels))
+    dataset = repeated_dataset(options.scratch / "frames", rgb, ids, BATCH)
+    rows += _served(options, checkpoint, dataset, megapixels)
+
+    baseline, floor, *ours = rows
+    yield from (baseline, floor)
+    for row in ours:
+        assert row.seconds and floor.seconds and baseline.seconds
+        yield Row(row.what, row.seconds, row.seconds / floor.seconds, "the floor", row.megabytes)
+        yield Row(f"{row.what}: speed-up", None, baseline.seconds / row.seconds, "the baseline")
+
+
+def _in_process(checkpoint: Path, frame: torch.Tensor, ids: torch.Tensor, megapixels: float) -> Iterator[Row]:
+    import comfy.model_management
+    import comfy.sd
+    import comfy.utils
+
+    load = partial(comfy.sd.load_checkpoint_guess_config, str(checkpoint), output_clip=False)
+    model, _, vae, _ = load(model_options={"dtype": torch.float32})
+    with peak_memory() as peak:
+        latent, encoding, decoding = _vae_times(vae, frame)
+        baseline = _baseline_passes(model, latent, ids) + encoding + decoding
+    yield Row("baseline: 170 passes, float32, dense maps", baseline, megabytes=peak.megabytes)
+
+    if not ON_CPU:
+        comfy.model_management.unload_all_models()
+        model, _, vae, _ = load()
+    frames = frame.repeat(BATCH, 1, 1, 1)
+    with peak_memory() as peak:
+        latents, encoding, decoding = (latent, encoding, decoding) if ON_CPU else _vae_times(vae, frames)
+        floor = (FLOOR_PASSES * _plain_pass(model, latents) + encoding + decoding) / BATCH
+    yield Row("floor: 40 plain passes, one encode, one decode", floor, megabytes=peak.megabytes)
+
+    classes = pack_module("astad_core.labels.classes").CITYSCAPES
+    labels = pack_module("astad_core.labels.maps").LabelMaps(
+        ids.repeat(BATCH, 1, 1), classes, tuple("abcdefgh"[:BATCH])
+    )
+    photo, photo_ids = street_scene(2, "dusk")
+    module, known = pack_module("astad_core.transfer.photos"), torch.from_numpy(photo_ids)
+    photos = module.Photos((module.Photo(from_pixels(photo), known, known),), classes)
+    prepared = nodes.reference(model, vae=vae, photos=photos, steps=RUN_STEPS, megapixels=megapixels)
+    restyle = partial(nodes.restyle, nodes.patched(model), vae=vae, reference=prepared)
+    if not ON_CPU:
+        restyle(frames=frames, labels=labels)  # Compiles the kernels.
+        with peak_memory() as peak:
+            alone = seconds(partial(restyle, frames=frame, labels=labels.rows([0])))
+        yield Row("ours, node, one frame alone", alone, megabytes=peak.megabytes)
+
+    clock = StepClock([])
+    comfy.utils.set_progress_bar_global_hook(clock.tick)
+    with peak_memory() as peak:
+        measured = seconds(partial(restyle, frames=frames, labels=labels))
+    yield Row("ours, node", clock.whole_frame(measured), megabytes=peak.megabytes)
+    comfy.model_management.unload_all_models()
+
+
+def _vae_times(vae: Any, frames: torch.Tensor) -> tuple[torch.Tensor, float, float]:
+    vae.decode(vae.encode(frames[:, :64, :64] if ON_CPU else frames))
+    latents = []
+    encoding = seconds(lambda: latents.append(vae.encode(frames)))
+    return latents[0].to(DEVICE) * 0.18215, encoding, seconds(vae.decode, latents[0])
+
+
+def _plain_pass(model: Any, latents: torch.Tensor) -> float:
+    import comfy.model_management
+
+    comfy.model_management.load_models_gpu([model], force_full_load=True)
+    embedding = stand_ins.conditioning()[0][0].to(DEVICE).expand(len(latents), -1, -1)
+    one_pass = partial(model.model.apply_model, latents, latents.new_full([len(latents)], SIGMA), None, embedding)
+    return statistics.median(seconds(one_pass) for _ in range(2 if ON_CPU else 9))
+
+
+def _baseline_passes(model: Any, latent: torch.Tensor, ids: torch.Tensor) -> float:
+    inversion = _plain_pass(model, latent)
+    network = literal_network(model, stand_ins.conditioning()[0][0].to(DEVICE))
+    labels = literal.resized(ids, latent.shape[2:]).to(DEVICE)
+    streams = latent.expand(3, -1, -1, -1) + SIGMA * torch.randn(3, *latent.shape[1:], device=DEVICE)
+    with torch.device(DEVICE):
+        refine = partial(literal.vote, labels=labels, prior=labels, best=labels, unsure=labels >= 0, min_similarity=0.5)
+        step = seconds(literal.three_stream_step, network, streams, SIGMA, labels, labels, refine, True)
+    return INVERSION_PASSES * inversion + STEPS * step
+
+
+def _served(options: Options, checkpoint: Path, dataset: Path, megapixels: float) -> Iterator[Row]:
+    with serving(options, checkpoint) as (client, server):
+        graph = batch_workflow("dataset-batch", options, client, dataset)
+        set_inputs(graph, "CheckpointLoaderSimple", ckpt_name=checkpoint.name)
+        set_inputs(graph, "ASTADReference", steps=RUN_STEPS, megapixels=megapixels)
+        save = only_node(graph, "ASTADSaveDataset")
+        # What is paid once for a dataset is done first, on a frame's behalf or, on a slow machine, on its own.
+        warm = graph | {
+            "warm": {"class_type": "PreviewAny", "inputs": {"source": [only_node(graph, "ASTADReference"), 0]}}
+        }
+        client.wait(client.submit(upstream(warm, "warm" if ON_CPU else save)))
+
+        clock = StepClock([])
+        set_inputs(graph, "ASTADSaveDataset", folder=str(options.scratch / "by-http"))
+        with peak_memory(server) as peak:
+            measured = seconds(lambda: client.wait(client.submit(upstream(graph, save)), clock.tick))
+        yield Row("ours, HTTP, file to file", clock.whole_frame(measured), megabytes=peak.megabytes)
+
+        (options.scratch / "graph.json").write_text(json.dumps(graph))
+        arguments = ["--workflow", options.scratch / "graph.json", "--server", client.url, "--label-format", "trainids"]
+        start = time.perf_counter()
+        command = start_astad("batch", dataset, *arguments, "-o", options.scratch / "by-command")
+        said = command.communicate()[0]
+        assert command.returncode == 0, said
+        yield Row("ours, astad batch", clock.whole_frame(time.perf_counter() - start))
