@@ -37,7 +37,7 @@ def main() -> int:
         return subprocess.call([PYTHON, "-m", "astad_core", "demo", *options])
     if command == "test":
         # The tests' models are small, so two processes with a thread each beat one process with two.
-        pytest = [PYTHON.with_name("pytest"), "--numprocesses", "2", "--dist", "loadfile", *options]
+        pytest = [str(PYTHON.with_name("pytest")), "--numprocesses", "2", "--dist", "loadfile", *options]
         return subprocess.call(pytest, cwd=ROOT, env={"OMP_NUM_THREADS": "1"} | dict(os.environ))
     return 0
 

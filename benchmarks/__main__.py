@@ -23,6 +23,7 @@ def table_line(row: Row) -> str:
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--quick", action="store_true", help="smaller inputs, and on a CPU a 256×128 frame")
+parser.add_argument("--offline", action="store_true", help="in `frame`, leave out what needs DINOv2 and a server")
 parser.add_argument("--data", type=Path, metavar="DATASET", help="take frames and label maps from here")
 parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows here")
 args = parser.parse_args()
@@ -32,7 +33,7 @@ report: dict = {"version": 1, "machine": machine, "torch": torch.__version__, "p
 print(f"{machine}, torch {torch.__version__}, {PRECISION}\n\n| What | Seconds | Ratio | Peak MB |\n|---|---|---|---|")
 for part in args.only:
     with tempfile.TemporaryDirectory(prefix="astad-benchmark-") as scratch:
-        options = Options(args.quick, args.data, Path(scratch).resolve())
+        options = Options(args.quick, args.offline, args.data, Path(scratch).resolve())
         for row in importlib.import_module(f"benchmarks.{part}").run(options):
             print(table_line(row), flush=True)
             report["rows"].append(asdict(row))

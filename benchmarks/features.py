@@ -4,7 +4,7 @@ import contextlib
 import io
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def _pictures(options: Options) -> Iterator[Row]:
         root = repeated_dataset(options.scratch / f"pictures-{size[0]}", rgb, ids, 20)
         dataset, bank = open_dataset(root, "trainids"), build_bank(encoder, [(frame, labels)], CITYSCAPES)
         small = resize(frame[None], working_size(size[1], size[0], MEGAPIXELS))[0].to(DEVICE)
-        works = {
+        works: dict[str, Callable[[], object]] = {
             "bank, per frame": partial(build_bank, encoder, [(frame, labels)], CITYSCAPES),
             "prior, per photo": partial(infer_prior, encoder, bank, frame),
             "reading a label file": partial(dataset.read_ids, dataset.frames[0]),

@@ -58,8 +58,8 @@ def run(options: Options) -> Iterator[Row]:
     import_comfyui(cpu=ON_CPU)
     with torch.inference_mode():
         rows = list(_in_process(checkpoint, from_pixels(rgb)[None].movedim(1, -1), torch.from_numpy(ids), megapixels))
-    dataset = repeated_dataset(options.scratch / "frames", rgb, ids, BATCH)
-    rows += _served(options, checkpoint, dataset, megapixels)
+    if not options.offline:
+        rows += _served(options, checkpoint, repeated_dataset(options.scratch / "frames", rgb, ids, BATCH), megapixels)
 
     baseline, floor, *ours = rows
     yield from (baseline, floor)

@@ -19,6 +19,7 @@ PRECISION = torch.float32 if DEVICE.type == "cpu" else torch.float16
 @dataclass(frozen=True)
 class Options:
     quick: bool
+    offline: bool
     data: Path | None  # A dataset to take a real frame and real label maps from
     scratch: Path
 

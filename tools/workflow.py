@@ -56,7 +56,7 @@ class Workflow:
     def group(self, title: str) -> None:
         self.groups.append((title, []))
 
-    def add(self, node_type: str, title: str = "", **inputs: Any) -> Node:
+    def add(self, node_type: str, title: str = "", /, **inputs: Any) -> Node:
         """Widgets that are not given take their defaults."""
         defaults = {name: _default(spec) for name, spec in self._specs(node_type).items() if _is_widget(spec)}
         if unknown := inputs.keys() - self._specs(node_type).keys():
@@ -84,9 +84,17 @@ class Workflow:
     def page_format(self) -> dict[str, Any]:
         links = self._links()
         note_height = 50 + 13 * sum(len(line) // 60 + 1 for line in self.note.splitlines())
-        note = {"id": len(self._nodes()) + 1, "type": "MarkdownNote", "title": "About", "widgets_values": [self.note]}
-        nodes = [note | {"pos": [0, TITLE], "size": [WIDTH + 2 * GAP, note_height], "flags": {}, "properties": {}}]
-        groups, left, bottom = [], 0, 0
+        note: dict[str, Any] = {
+            "id": len(self._nodes()) + 1,
+            "type": "MarkdownNote",
+            "title": "About",
+            "widgets_values": [self.note],
+        }
+        nodes: list[dict[str, Any]] = [
+            note | {"pos": [0, TITLE], "size": [WIDTH + 2 * GAP, note_height], "flags": {}, "properties": {}}
+        ]
+        groups: list[dict[str, Any]] = []
+        left = bottom = 0
         for title, members in self.groups:
             top = 0 if groups else TITLE + note_height + GAP
             width, y = 660 if any(node.type == "ASTADCompare" for node in members) else WIDTH, top + 50

@@ -18,6 +18,7 @@ from ..labels.dataset import Dataset
 from ..labels.folders import Confine, anywhere
 from ..labels.manifest import MANIFEST_NAME, manifest_header, read_manifest
 from ..labels.pairing import Frame
+from .protocol import BANK_FILE, BANK_NODES
 from .sources import unchanged
 
 PROGRESS_FOLDER = ".progress"
@@ -53,14 +54,17 @@ class OutputFolder:
         """Start the folder with these `settings`, or make sure that its frames were made with them."""
         self.check_usable(dataset)
         manifest = read_manifest(self.root, self.confine)
-        if manifest and manifest["settings"] == settings:
-            return
-        if manifest and self.path("images").exists():
+        if manifest:
             old = manifest["settings"]
-            changed = [key for key in sorted(old | settings) if old.get(key) != settings.get(key)]
-            changed.sort(key=lambda key: key not in old or key not in settings)
-            details = "; ".join(f"{key} was {old.get(key)!r}, now {settings.get(key)!r}" for key in changed[:3])
-            raise AstadError(f"{self.root} was made with other settings ({details}). Use them, or a new folder.")
+            if not (changed := [key for key in sorted(old | settings) if old.get(key) != settings.get(key)]):
+                return
+            if self.path("images").exists():
+                changed.sort(key=lambda key: key not in old or key not in settings)
+                details = "; ".join(f"{key} was {old.get(key)!r}, now {settings.get(key)!r}" for key in changed[:3])
+                raise AstadError(f"{self.root} was made with other settings ({details}). Use them, or a new folder.")
+            # An attempt that wrote no frame binds nobody, but its bank must not outlive the frames it came from.
+            if any(key.startswith(BANK_NODES) for key in changed):
+                self.path(BANK_FILE).unlink(missing_ok=True)
         header = manifest_header(dataset.classes)
         write_json(self.path(MANIFEST_NAME), header | {"settings": settings, "frames": {}, "failures": {}})
 

@@ -7,6 +7,7 @@ WRITABLE_KEY = "astad_write"
 CHUNK_FRAMES = 16
 MAX_CHUNK_FRAMES = 256
 BANK_FILE = "bank.safetensors"
+BANK_NODES = ("ASTADOpenDataset", "ASTADBuildBank")
 
 # Inputs that say which part of the job a prompt does and where it goes, not what the result is.
 JOB_INPUTS = {

@@ -28,7 +28,7 @@ def match_results(chunk: Chunk, images: Sequence[Tensor], labels: Sequence[Label
     sources = {source.frame.name: source for source in chunk.sources}
     if len(images) != len(labels) or sorted(name for maps in labels for name in maps.names) != sorted(sources):
         raise AstadError("The images and labels are not those of the chunk. Take all from the same ASTAD Load Frames.")
-    results = []
+    results: list[Result] = []
     for batch, maps in zip(images, labels, strict=True):
         check_frames(batch, maps)
         seeds: Sequence[int | None] = maps.seeds or [None] * len(batch)

@@ -1,6 +1,8 @@
 """Workers on Ray: one ComfyUI for each GPU of the cluster."""
 
+import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..errors import AstadError
 from .comfy.client import Outputs
@@ -16,9 +18,9 @@ def run_on_ray(job: Job, chunks: Sequence[Names], on_chunk: Callable[[Names, Out
     except ImportError:
         raise AstadError("--ray needs Ray. In this project's folder, run: pip install '.[cluster]'") from None
 
-    with ray.init(address=job.args.ray, logging_level="error"):
+    with ray.init(address=job.args.ray, logging_level=logging.ERROR):
         gpus = int(ray.cluster_resources().get("GPU", 0))
-        actor = ray.remote(num_gpus=int(gpus > 0), num_cpus=1, max_restarts=-1, max_task_retries=RETRIES)(Worker)
+        actor: Any = ray.remote(num_gpus=int(gpus > 0), num_cpus=1, max_restarts=-1, max_task_retries=RETRIES)(Worker)
         capacity = gpus or int(ray.cluster_resources()["CPU"])
         idle = [actor.remote(job) for _ in range(min(job.args.workers or gpus or 1, capacity))]
         # The first chunk goes alone, so that one worker starts the folder and builds the bank for all.

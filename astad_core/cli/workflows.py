@@ -11,7 +11,7 @@ from PIL import Image
 
 from ..batch.graph import Graph, nodes_of, set_inputs
 from ..errors import AstadError
-from ..images import PNG_LEVEL, Pixels, read_image
+from ..images import FAST_PNG, Pixels, read_image
 from ..labels.folders import list_photos
 from .comfy.client import Client
 from .comfy.pack import PACK
@@ -45,7 +45,7 @@ def only_node(graph: Graph, class_type: str) -> str:
 
 def png_bytes(pixels: Pixels) -> bytes:
     encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, "PNG", compress_level=PNG_LEVEL)
+    Image.fromarray(pixels).save(encoded, **FAST_PNG)
     return encoded.getvalue()
 
 

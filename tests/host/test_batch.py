@@ -10,7 +10,7 @@ from support.datasets import ENCODER, contents, manifest_of, write_dataset, writ
 
 from astad_core.batch.graph import set_inputs
 from astad_core.cli.comfy.client import NodeError
-from astad_core.cli.workflows import shipped_workflow
+from astad_core.cli.workflows import only_node, shipped_workflow
 from astad_core.files import file_hash
 from astad_core.images import read_image, write_png
 from astad_core.labels.dataset import open_dataset
@@ -175,6 +175,23 @@ def test_plain_prompts_and_a_users_graph_give_the_same_dataset(astad, server, fo
         np.abs(a - b).max() <= 1
         for a, b in zip(*(images(output / n).values() for n in ("prompts", "command")), strict=True)
     )
+
+
+def test_a_frame_that_breaks_a_node_or_comes_out_black_fails_alone(astad, batch, folders, photos, bank, tmp_path):
+    source, output = folders
+    graph = own_graph(source, output)
+    save = graph[only_node(graph, "ASTADSaveDataset")]["inputs"]
+    graph["spoil"] = {"class_type": "SpoilFrames", "inputs": {"images": save["images"], "labels": save["labels"]}}
+    graph["spoil"]["inputs"] |= {"crash_on": NAMES[1], "blacken": NAMES[2]}
+    save["images"] = ["spoil", 0]
+    (tmp_path / "graph.json").write_text(json.dumps(graph))
+    options = ("--workflow", tmp_path / "graph.json", "--bank", bank, "--chunk", 2)
+    assert astad("batch", source, *options, "-o", output)[0] == 1
+    manifest = manifest_of(output)
+    assert sorted(manifest["frames"]) == [NAMES[0], NAMES[3]]
+    assert "spoilt" in manifest["failures"][NAMES[1]]
+    assert "is black" in manifest["failures"][NAMES[2]]
+    assert len(open_dataset(output)) == 2
 
 
 def test_a_workflow_cannot_reach_outside_the_allowed_folders(server, folders, photos, tmp_path):

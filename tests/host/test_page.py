@@ -18,10 +18,11 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium or Chrome o
 
 TEMPLATES = sorted(path.stem for path in (PACK / "workflows").glob("*.json"))
 MARKUP = "<img src=x onerror=alert(1)>"
-BOXES = """() => app.graph.nodes.map((n) => ({ type: n.type, x: n.pos[0], y: n.pos[1] - 30, w: n.size[0], h: n.size[1] + 30 }))"""
+BOXES = """() => app.graph.nodes.map(({ type, pos: [x, y], size: [w, h] }) => ({ type, x, y: y - 30, w, h: h + 30 }))"""
 DROP = """async (encoded) => {
   const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0))], "out.png", { type: "image/png" }));
+  const bytes = Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0));
+  dataTransfer.items.add(new File([bytes], "out.png", { type: "image/png" }));
   app.canvas.canvas.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
 

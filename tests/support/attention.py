@@ -22,7 +22,7 @@ def ours(q, k, v, content, heads, frame_labels, style_labels, settings=None):
 
 
 def dino_projections(pictures):
-    """DINOv2-small's queries, keys and values `[layer][3, picture, N, C]` for pictures `[B, 3, H, W]`, and its heads."""
+    """DINOv2's queries, keys and values `[layer][3, B, N, C]` for pictures `[B, 3, H, W]`, and its head count."""
     from transformers import AutoModel
 
     model = AutoModel.from_pretrained("facebook/dinov2-small", use_safetensors=True)

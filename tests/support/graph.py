@@ -13,7 +13,7 @@ PATCHES = ("patches.SemanticVotingHook", "patches.MadAttentionFilterPatch", "pat
 WIDTH, HEIGHT = 128, 128
 MEGAPIXELS = WIDTH * HEIGHT / 1024**2
 
-unet, vae = cache(stand_ins.load_unet), cache(stand_ins.tiny_vae)
+unet, vae = cache(stand_ins.load_unet), cache(stand_ins.random_vae)
 
 
 def scene(seed=1, **options):

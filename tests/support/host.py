@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import site
 import sys
 from pathlib import Path
@@ -16,10 +17,11 @@ def import_comfyui(cpu=True):
     """The first call decides the device."""
     if "comfy.cli_args" in sys.modules:
         return
-    installation = cached_comfyui()
-    sys.path.insert(0, str(installation.folder))
-    for packages in site.getsitepackages([str(installation.python.parents[1])]):
-        site.addsitedir(packages)
+    if not (folder := os.environ.get("ASTAD_TEST_COMFYUI")):  # One whose packages are installed already
+        folder, python = cached_comfyui()
+        for packages in site.getsitepackages([str(python.parents[1])]):
+            site.addsitedir(packages)
+    sys.path.insert(0, str(folder))
     from comfy.cli_args import args
 
     args.cpu, args.use_pytorch_cross_attention = cpu, True

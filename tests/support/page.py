@@ -14,7 +14,9 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 RUN = """() => new Promise((resolve, reject) => {
   app.api.addEventListener("execution_success", () => resolve(), { once: true });
   app.api.addEventListener("execution_error", (e) => reject(new Error(e.detail.exception_message)), { once: true });
-  app.queuePrompt(0).then(() => Object.keys(app.lastNodeErrors ?? {}).length && reject(new Error(JSON.stringify(app.lastNodeErrors))));
+  app.queuePrompt(0).then(() => {
+    if (Object.keys(app.lastNodeErrors ?? {}).length) reject(new Error(JSON.stringify(app.lastNodeErrors)));
+  });
 })"""
 SET_WIDGETS = """([type, values]) => app.graph.findNodesByType(type).forEach((node) => {
   for (const [name, value] of Object.entries(values)) node.widgets.find((widget) => widget.name === name).value = value;

@@ -97,14 +97,14 @@ def control_net(kind="tiny"):
     return comfy.controlnet.ControlNet(network, load_device=torch.device("cpu"))
 
 
-def tiny_vae():
+def random_vae(width=32, multipliers=(1, 1, 1, 1), blocks=1):
     import_comfyui()
     import comfy.sd
     from comfy.ldm.models.autoencoder import AutoencoderKL
 
-    shape = {"ch": 32, "ch_mult": [1, 1, 1, 1], "num_res_blocks": 1, "attn_resolutions": [], "resolution": 256}
+    shape = {"ch": width, "ch_mult": multipliers, "num_res_blocks": blocks, "attn_resolutions": [], "resolution": 256}
     config = {"embed_dim": 4, "ddconfig": shape | {"double_z": True, "z_channels": 4, "in_channels": 3, "out_ch": 3}}
-    weights = random_weights(AutoencoderKL(**{**config}))
+    weights = random_weights(AutoencoderKL(**config))
     return comfy.sd.VAE(weights, config={"params": config})
 
 
@@ -117,7 +117,7 @@ def real_vae():
 
 
 def checkpoint(kind):
-    """A cached checkpoint file: a random U-Net and text encoder, with the real VAE."""
+    """A cached checkpoint file with a random U-Net and text encoder. Only the tiny one has the real VAE."""
     recipe = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
     path = cache_folder() / "stand-ins" / f"{kind}-{recipe}.safetensors"
     if not path.exists():
@@ -126,7 +126,7 @@ def checkpoint(kind):
 
         parts = {
             "model.diffusion_model.": unet_weights(kind),
-            "first_stage_model.": real_vae().get_sd(),
+            "first_stage_model.": (real_vae() if kind == "tiny" else random_vae(128, (1, 2, 4, 4), 2)).get_sd(),
             "cond_stage_model.transformer.": random_weights(SDClipModel(device="meta").transformer),
         }
         weights = {prefix + key: v.half().contiguous() for prefix, part in parts.items() for key, v in part.items()}

@@ -16,6 +16,8 @@ from .pack import copy_pack
 
 START_SECONDS = 600
 HAS_ACCELERATOR = "import sys, torch; sys.exit(not (torch.cuda.is_available() or torch.backends.mps.is_available()))"
+# Huge pages for PyTorch. Filling a fresh full-size frame is otherwise mostly page faults.
+ENVIRONMENT = {"THP_MEM_ALLOC_ENABLE": "1"}
 
 
 def checkpoint_cache() -> Path:
@@ -36,7 +38,7 @@ def started_server(
         with log.open("wb") as output:
             # A session of its own keeps Ctrl-C from reaching it before we have finished with it.
             process = subprocess.Popen(
-                command, cwd=base, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+                command, cwd=base, env=ENVIRONMENT | os.environ, stdout=output, stderr=output, start_new_session=True
             )
         try:
             with _connected(process, port) as client:

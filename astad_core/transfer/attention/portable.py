@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..settings import CONTRAST
 from .layout import ClassLayout
-from .rows import exact_dtype, sharpen_, softmax_rows
+from .rows import contrast_range, exact_dtype, softmax_rows
 
 
 def block_from_whole_rows(queries: Tensor, keys: Tensor, columns: slice) -> Iterator[tuple[slice, Tensor]]:
@@ -37,7 +37,9 @@ def attend_within_classes(
     block_weights = block_from_whole_rows if queries.is_cpu else block_from_its_mass
     # Columns of ones make α fall out of the value product. Eight keep the product's width aligned.
     values = F.pad(values.to(exact_dtype(values)), (0, 8), value=1.0).mul_(CONTRAST)
-    summed_tau = tau * (heads / CONTRAST)
+    # The contrast's factor goes into the values and its offset into the masking, which saves passes over the weights.
+    low, high = contrast_range(key_count)
+    summed_tau = (tau / CONTRAST + low) * heads
     result = values.new_zeros(*queries.shape[:3], width + 1)
 
     for frame, (query_spans, key_spans) in enumerate(zip(query_layout.spans, key_layout.spans, strict=True)):
@@ -45,7 +47,7 @@ def attend_within_classes(
             own, columns = query_spans[class_id], key_spans[class_id]
             out, own_values = result[frame, :, own], values[frame, :, columns]
             for rows, weights in block_weights(queries[frame, :, own], keys[frame], columns):
-                sharpen_(weights, key_count)
-                weights.mul_(weights.sum(0).gt_(summed_tau[frame]))
+                kept = weights.clamp_(low, high).sum(0).gt_(summed_tau[frame])
+                torch.addcmul(-low * kept, weights, kept, out=weights)
                 out[:, rows] = torch.bmm(weights, own_values)[..., : width + 1]
     return result

@@ -35,9 +35,7 @@ def softmax_rows(queries: Tensor, keys: Tensor) -> Iterator[tuple[slice, Tensor]
         yield rows, torch.softmax(weights, dim=-1, out=weights)
 
 
-def sharpen_(weights: Tensor, key_count: int) -> Tensor:
-    """Raise the contrast around the uniform weight, in place. The result is `1 / CONTRAST` of the sharpened weights.
-
-    Callers fold that factor into something smaller, which saves a pass over the weights.
-    """
-    return weights.sub_((1 - 1 / CONTRAST) / key_count).clamp_(0, 1 / CONTRAST)
+def contrast_range(key_count: int) -> tuple[float, float]:
+    """Sharpening a weight `w` around the uniform one is `CONTRAST * (clamp(w, low, high) - low)`. Returns those two."""
+    low = (1 - 1 / CONTRAST) / key_count
+    return low, low + 1 / CONTRAST

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..settings import CONTRAST, AttentionFilter
-from .rows import sharpen_, softmax_rows
+from .rows import contrast_range, softmax_rows
 
 SAMPLED_ROWS = 256
 SAMPLED_COLUMNS = 128
@@ -27,13 +27,14 @@ def attention_threshold(queries: Tensor, keys: Tensor, settings: AttentionFilter
     if settings.threshold != "median_mad_exact":
         queries = queries[:, sampled_rows]
 
+    low, high = contrast_range(key_count)
     pieces = []
     for rows, weights in softmax_rows(queries, keys):
         # A deviation is ruled by rare outliers, so it needs whole rows. A median does not.
         if settings.threshold == "median_mad":
             weights = weights.gather(2, columns[rows].expand(heads, -1, -1))
-        pieces.append(sharpen_(weights, key_count).mean(0).flatten())
-    sample = torch.cat(pieces) * CONTRAST
+        pieces.append(weights.clamp_(low, high).mean(0).flatten())
+    sample = (torch.cat(pieces) - low) * CONTRAST
 
     if settings.threshold == "mean_std":
         return sample.mean() + settings.spreads * sample.std(correction=0)

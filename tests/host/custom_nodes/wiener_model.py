@@ -16,7 +16,7 @@ class WienerModel:
         return {"required": {"model": ("MODEL",), "vae": ("VAE",), "image": ("IMAGE",)}}
 
     def patch(self, model, vae, image):
-        denoise = wiener_denoiser(model.model.process_latent_in(vae.encode(image[:, :512, :512])))
+        denoise = wiener_denoiser(model.model.process_latent_in(vae.encode(image[:, :256, :512])))
         clone = model.clone()
         clone.set_model_unet_function_wrapper(lambda _, call: denoise(call["input"], call["timestep"][0]))
         return (clone,)

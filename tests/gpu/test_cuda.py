@@ -1,0 +1,79 @@
+"""The core on a CUDA GPU. These need no download and no ComfyUI."""
+
+import pytest
+import torch
+from support import toy_network
+from support.literal import relative_error
+from support.streets import frames_and_labels, photo, photos
+
+from astad_core.transfer.attention import backends, portable
+from astad_core.transfer.color import color_transfer
+from astad_core.transfer.detail import restore_detail
+from astad_core.transfer.reference import prepare_reference
+from astad_core.transfer.sampler import sample
+from astad_core.transfer.schedule import Schedule
+from astad_core.transfer.settings import Method
+from astad_core.transfer.sizing import resize
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+CUDA = torch.device("cuda")
+FRAMES, LABELS = frames_and_labels(1, 2, width=256, height=128)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("width", [40, 64, 80, 160])
+def test_the_fused_filter_is_chosen_and_agrees_at_real_and_ragged_sizes(width, dtype):
+    pytest.importorskip("triton")
+    fused = backends.backend_for(CUDA, dtype, 8, width)
+    assert fused is not portable.attend_within_classes
+    for tokens in ((8192, 7680), (1913, 517)):
+        assert backends.disagreement(fused, CUDA, dtype, 8, width, tokens) < 0.01
+
+
+def test_the_portable_filter_agrees_with_the_cpu():
+    def on_gpu(queries, keys, values, query_layout, key_layout, tau):
+        tokens = (part.cuda() for part in (queries, keys, values))
+        return portable.attend_within_classes(*tokens, query_layout, key_layout, tau.cuda()).cpu()
+
+    assert backends.disagreement(on_gpu, torch.device("cpu"), torch.float32, 8, 40, (2048, 1920)) < 1e-3
+
+
+def sampled(device, denoiser=toy_network.denoiser, on_step=lambda step, denoised: None):
+    latents = torch.randn(3, 4, 16, 32, generator=torch.Generator().manual_seed(0)).to(device)
+    schedule, dusk = Schedule((1.2, 0.9, 0.6, 0.3, 0.1, 0.0)), photo(7, "dusk", width=256, height=128)
+    reference = prepare_reference(denoiser, [dusk], [latents[2:]], 19, schedule, 0)
+    return sample(denoiser, latents[:2], LABELS.ids, [1, 2], reference, Method(), on_step=on_step).latents.cpu()
+
+
+def test_a_run_agrees_with_the_cpu_and_repeats_exactly():
+    assert relative_error(sampled(CUDA), sampled("cpu")) < 0.01
+    assert torch.equal(sampled(CUDA), sampled(CUDA))
+
+
+def test_with_the_fused_filter_a_step_never_waits_for_the_gpu(monkeypatch):
+    pytest.importorskip("triton")
+    for name in ("FIRST", "LAST"):
+        monkeypatch.setattr(toy_network, name, getattr(toy_network, name).cuda())
+    monkeypatch.setattr(toy_network, "LAYERS", [weight.cuda() for weight in toy_network.LAYERS])
+
+    def half(noisy, sigma, probe):
+        return toy_network.denoiser(noisy.half(), sigma, probe).float()
+
+    def watch(step, denoised):
+        torch.cuda.set_sync_debug_mode("error" if step < 4 else "default")
+
+    warm = sampled(CUDA, half)
+    try:
+        assert torch.equal(sampled(CUDA, half, watch), warm)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert relative_error(warm, sampled(CUDA)) < 0.05
+
+
+def test_full_size_work_agrees_with_the_cpu():
+    small = resize(FRAMES[:1], (64, 128))[0]
+    inputs = FRAMES[0], LABELS.ids[0], small, small / 2
+    assert relative_error(restore_detail(*(part.cuda() for part in inputs)).cpu(), restore_detail(*inputs)) < 1e-3
+    on_gpu, on_cpu = (color_transfer(frames, LABELS, photos("dusk")).cpu() for frames in (FRAMES.cuda(), FRAMES))
+    assert relative_error(on_gpu, on_cpu) < 1e-3
