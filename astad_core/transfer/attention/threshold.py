@@ -33,8 +33,8 @@ def attention_threshold(queries: Tensor, keys: Tensor, settings: AttentionFilter
         # A deviation is ruled by rare outliers, so it needs whole rows. A median does not.
         if settings.threshold == "median_mad":
             weights = weights.gather(2, columns[rows].expand(heads, -1, -1))
-        pieces.append(weights.clamp_(low, high).mean(0).flatten())
-    sample = (torch.cat(pieces) - low) * CONTRAST
+        pieces.append(weights.clamp_(low, high).sub_(low).mean(0).flatten())
+    sample = torch.cat(pieces) * CONTRAST
 
     if settings.threshold == "mean_std":
         return sample.mean() + settings.spreads * sample.std(correction=0)
