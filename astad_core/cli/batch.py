@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from tqdm import tqdm
-
 from ..batch.graph import Graph, nodes_of, set_inputs
 from ..batch.output import OutputFolder
 from ..batch.protocol import BANK_FILE, CHUNK_FRAMES, MAX_CHUNK_FRAMES, READABLE_KEY, WRITABLE_KEY
@@ -22,7 +20,7 @@ from ..seeds import chosen_photo
 from .cluster import run_on_ray
 from .comfy.client import Outputs
 from .options import add_label_format
-from .progress import node_progress, prior_notes
+from .progress import frame_progress, node_progress, prior_notes
 from .restyle_options import add_restyle_options
 from .worker import Job, Names, Worker
 from .workflows import COMBINE, apply_options, only_node, read_workflow, reference_files, shipped_workflow
@@ -82,11 +80,11 @@ def restyle_dataset(args: argparse.Namespace, dataset: Dataset, frames: Sequence
 
 def _work(job: Job, chunks: list[Names], missing: set[str], total: int) -> None:
     notes: dict[str, None] = {}
-    with tqdm(total=total, initial=total - len(missing), unit="frame", smoothing=0.1) as bar:
+    with frame_progress(total) as show_done:
 
         def on_chunk(names: Names, outputs: Outputs) -> None:
-            bar.update(len(missing.intersection(names)))
             missing.difference_update(names)
+            show_done(total - len(missing))
             notes.update(dict.fromkeys(prior_notes(job.graph, outputs)))
 
         if job.args.ray:

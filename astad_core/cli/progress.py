@@ -1,7 +1,8 @@
-"""Progress bars for the nodes of a running workflow."""
+"""Progress bars for a running workflow."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from tqdm import tqdm
 
@@ -29,6 +30,21 @@ def node_progress(graph: Graph) -> Iterator[OnProgress]:
                 bar.set_description_str(stage, refresh=False)
                 bar.reset(total)
             bar.update(done - bar.n)
+
+        yield show
+
+
+@contextmanager
+def frame_progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar of frames done. It starts at the first report, so that setting up does not distort the time left."""
+    print("Labelling the photos first. On a CPU, building the bank takes minutes.", file=sys.stderr)
+    with ExitStack() as stack:
+        bars: list[tqdm] = []
+
+        def show(done: int) -> None:
+            if not bars:
+                bars.append(stack.enter_context(tqdm(total=total, initial=done, unit="frame", smoothing=0.1)))
+            bars[0].update(done - bars[0].n)
 
         yield show
 
