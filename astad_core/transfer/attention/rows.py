@@ -8,7 +8,7 @@ from torch import Tensor
 from ..settings import CONTRAST
 
 # A chunk is visited several times, so it should stay in the last-level cache.
-CPU_CHUNK_BYTES = 16 << 20
+CPU_CHUNK_BYTES = 12 << 20
 ACCELERATOR_CHUNK_BYTES = 64 << 20
 
 
