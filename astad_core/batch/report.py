@@ -36,7 +36,8 @@ def write_report(folder: OutputFolder, dataset: Dataset, manifest: dict[str, Any
         return {"name": name, "score": scores[name], "pictures": [before, _thumbnail(folder.image_path(name), dataset)]}
 
     with ThreadPoolExecutor() as pool:
-        worst, others = (list(pool.map(pair, names)) for names in _shown(ranked))
+        worst = list(pool.map(pair, ranked[:WORST_SHOWN]))
+        others = list(pool.map(pair, spread(ranked[WORST_SHOWN:], OTHERS_SHOWN)))
     template = jinja2.Template(Path(__file__).with_name(REPORT_NAME).read_text("utf-8"), autoescape=True)
     page = template.render(
         manifest=manifest,
@@ -47,10 +48,6 @@ def write_report(folder: OutputFolder, dataset: Dataset, manifest: dict[str, Any
     )
     with atomic_path(folder.path(REPORT_NAME)) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")
-
-
-def _shown(ranked: list[str]) -> tuple[list[str], list[str]]:
-    return ranked[:WORST_SHOWN], spread(ranked[: WORST_SHOWN - 1 : -1], OTHERS_SHOWN)[::-1]
 
 
 def _thumbnail(path: Path, dataset: Dataset) -> str | None:

@@ -44,10 +44,11 @@ def _choose(coverage: Tensor, budget: int) -> Tensor:
 
     Each class's fullest tiles go first, so that one seen in a single photo survives. The rest are spread at random.
     """
-    priority = torch.rand(len(coverage), generator=torch.Generator().manual_seed(0))
-    # Many tiles are all one class. Chance breaks those ties, or the first photo would win them all.
-    shares, fullest = (coverage * (1 + 0.01 * priority[:, None])).sort(dim=0, descending=True, stable=True)
+    # Chance breaks every tie, or the first photo would win them all.
+    chance = torch.rand(len(coverage), generator=torch.Generator().manual_seed(0))
+    shares, fullest = (coverage * (1 + 0.01 * chance[:, None])).sort(dim=0, descending=True, stable=True)
+    tier = torch.zeros(len(coverage))
     for rank in reversed(range(min(TILES_PER_CLASS, len(coverage)))):
-        priority[fullest[rank][shares[rank] > 0]] = 1.0 + TILES_PER_CLASS - rank
-    chosen = priority.argsort(descending=True, stable=True)[:budget]
+        tier[fullest[rank][shares[rank] > 0]] = TILES_PER_CLASS - rank
+    chosen = (tier + chance).argsort(descending=True, stable=True)[:budget]
     return torch.zeros(len(coverage), dtype=torch.bool).index_fill_(0, chosen, True)

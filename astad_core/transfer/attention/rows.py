@@ -9,6 +9,7 @@ from ..settings import CONTRAST
 
 # A chunk is visited several times, so it should stay in the last-level cache.
 CPU_CHUNK_BYTES = 12 << 20
+CPU_CHUNK_ROWS = 128  # Enough to amortise packing the keys
 ACCELERATOR_CHUNK_BYTES = 64 << 20
 
 
@@ -25,8 +26,11 @@ def softmax_rows(queries: Tensor, keys: Tensor) -> Iterator[tuple[slice, Tensor]
     heads, query_count, width = queries.shape
     key_count = keys.shape[1]
     queries, keys = queries.to(exact_dtype(queries)) * width**-0.5, keys.to(exact_dtype(keys))
-    budget = CPU_CHUNK_BYTES if queries.is_cpu else ACCELERATOR_CHUNK_BYTES
-    step = min(query_count, max(16, budget // (heads * key_count * queries.element_size())))
+    row_bytes = heads * key_count * queries.element_size()
+    fitting = (
+        min(CPU_CHUNK_BYTES // row_bytes, CPU_CHUNK_ROWS) if queries.is_cpu else ACCELERATOR_CHUNK_BYTES // row_bytes
+    )
+    step = min(query_count, max(16, fitting))
     buffer = queries.new_empty(heads * step * key_count)
     for start in range(0, query_count, step):
         rows = slice(start, min(start + step, query_count))
