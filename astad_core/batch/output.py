@@ -43,7 +43,7 @@ class OutputFolder:
 
     def check_usable(self, dataset: Dataset) -> None:
         """Refuse a folder that holds anything but our own output, or that lies among the sources."""
-        if any(self.root.resolve().is_relative_to(folder.resolve()) for folder in (dataset.root, *dataset.folders)):
+        if dataset.holds(self.root):
             raise AstadError(f"The output {self.root} lies in the dataset {dataset.root}. Choose a folder outside it.")
         entries = self.root.iterdir() if self.root.exists() else ()
         occupied = any(not entry.name.startswith(".") and entry.name.lower() not in SYSTEM_FILES for entry in entries)

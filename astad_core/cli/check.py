@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     dataset = open_dataset(args.dataset, args.label_format)
-    if args.output:
-        _require_outside(args.output, dataset)
+    if args.output and dataset.holds(args.output):
+        raise AstadError(f"{args.output} is inside the dataset. Give -o a folder outside it.")
     print(f"Layout: {dataset.layout_name}\nFormat: {dataset.format_name}\nPairs: {len(dataset):,}", flush=True)
     with tqdm(total=len(dataset), unit="frame", leave=False, disable=None) as progress:
         survey = survey_dataset(dataset, progress.update)
@@ -65,12 +65,6 @@ def run(args: argparse.Namespace) -> int:
     if survey.strays and dataset.format_name in FORMATS:
         _draft_table(dataset, survey, output / "label-table.csv")
     return int(any(problems.values()))
-
-
-def _require_outside(output: Path, dataset: Dataset) -> None:
-    """Overlays written among the frames would be taken for frames."""
-    if any(output.resolve().is_relative_to(folder.resolve()) for folder in (dataset.root, *dataset.folders)):
-        raise AstadError(f"{output} is inside the dataset. Give -o a folder outside it.")
 
 
 def _problem_list(problems: dict[str, Sequence[object]], limit: int | None = None) -> str:

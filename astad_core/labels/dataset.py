@@ -49,6 +49,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def holds(self, path: Path) -> bool:
+        """Whether `path` lies in the dataset, where pictures written would be taken for frames."""
+        return any(path.resolve().is_relative_to(folder.resolve()) for folder in (self.root, *self.folders))
+
     def read_ids(self, frame: Frame) -> Pixels:
         """The frame's class ids `[H, W]`, without the cost of its image."""
         self.confine(frame.label)
