@@ -5,11 +5,15 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from .errors import AstadError
+
 PARTIAL_SUFFIX = ".partial"
+MARK_WITHIN_BYTES = 1024
 
 
 @contextmanager
@@ -38,8 +42,30 @@ def file_stamp(path: Path) -> tuple[int, int]:
 
 
 def file_hash(path: Path) -> str:
+    """A file's identity: the SHA-256 of its content. It is read again only when its stamp has changed."""
+    status = path.stat()
+    return _hash(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+@lru_cache(maxsize=4096)
+def _hash(path: Path, stamp: tuple[int, ...]) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 22):
             digest.update(block)
     return digest.hexdigest()
+
+
+def mark(command: str) -> str:
+    """What a command writes near the start of a file, so that it may replace that file later."""
+    return f"Written by astad {command}"
+
+
+def require_replaceable(path: Path, command: str) -> None:
+    """Refuse to overwrite any file but one that bears the `mark` of the same command."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if mark(command).encode() in file.read(MARK_WITHIN_BYTES):
+                return
+    if os.path.lexists(path):
+        raise AstadError(f"{path} exists, and astad {command} did not write it. Move it, or choose another output.")

@@ -1,14 +1,14 @@
 """Image files to and from arrays."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from .errors import AstadError
 from .files import atomic_path
@@ -46,7 +46,10 @@ def read_image(path: Path) -> Pixels:
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def write_png(path: Path, pixels: Pixels) -> None:
-    """Write RGB `[H, W, 3]` or single-channel `[H, W]` pixels atomically."""
+def write_png(path: Path, pixels: Pixels, texts: Mapping[str, str] = {}) -> None:
+    """Write RGB `[H, W, 3]` or single-channel `[H, W]` pixels atomically. `texts` go into the header, in order."""
+    header = PngImagePlugin.PngInfo()
+    for key, text in texts.items():
+        header.add_text(key, text)
     with atomic_path(path) as scratch:
-        Image.fromarray(pixels).save(scratch, **FAST_PNG)
+        Image.fromarray(pixels).save(scratch, pnginfo=header, **FAST_PNG)

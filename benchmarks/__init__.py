@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from astad_core.cli.comfy.server import ENVIRONMENT
+from astad_core.server.server import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT | dict(os.environ))  # The baseline gets the huge pages that our server has.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))

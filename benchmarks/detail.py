@@ -7,7 +7,7 @@ from support import stand_ins
 from support.host import import_comfyui
 
 from astad_core.tensors import from_pixels
-from astad_core.transfer.detail import restore_detail
+from astad_core.transfer.diffusion.detail import restore_detail
 from astad_core.transfer.sizing import MEGAPIXELS, resize, working_size
 
 from .inputs import labelled_frame

@@ -17,7 +17,7 @@ from astad_core.prior.bank import build_bank
 from astad_core.prior.encoder import load_encoder
 from astad_core.prior.infer import infer_prior
 from astad_core.tensors import from_pixels
-from astad_core.transfer.detail import restore_detail
+from astad_core.transfer.diffusion.detail import restore_detail
 from astad_core.transfer.fidelity import fidelity
 from astad_core.transfer.sizing import MEGAPIXELS, resize, working_size
 

@@ -18,7 +18,7 @@ if [ "${1:-}" = pack ]; then
     --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
     av comfy-aimdo==0.4.11 platformdirs torchsde trampoline websocket-client
   python -m pip download --quiet --no-deps --only-binary=:all: --platform any --dest "$kit" comfy-kitchen==0.2.26
-  comfyui=$(python -c "from astad_core.cli.comfy.install import cached_comfyui; print(cached_comfyui().folder)")
+  comfyui=$(python -c "from astad_core.server.install import cached_comfyui; print(cached_comfyui().folder)")
   tar -cJf "$kit/comfyui.tar.xz" --exclude=__pycache__ --exclude=./blueprints -C "$comfyui" .
   du -sh "$kit"
   exit

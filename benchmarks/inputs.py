@@ -10,18 +10,18 @@ import psutil
 import torch
 from PIL import Image
 
-from astad_core.batch.graph import Graph, set_inputs
-from astad_core.batch.protocol import READABLE_KEY, WRITABLE_KEY
-from astad_core.cli.comfy.client import Client
-from astad_core.cli.comfy.server import started_server
-from astad_core.cli.workflows import attach_files, png_bytes, shipped_workflow
 from astad_core.images import Pixels, write_png
+from astad_core.jobs.graph import Graph, set_inputs
+from astad_core.jobs.protocol import READABLE_KEY, WRITABLE_KEY
 from astad_core.labels.classes import CITYSCAPES
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.maps import LabelMaps
 from astad_core.prior.bank import build_bank, save_bank
 from astad_core.prior.encoder import load_encoder
 from astad_core.scenes import street_scene
+from astad_core.server.client import Client
+from astad_core.server.server import started_server
+from astad_core.server.workflows import attach_files, png_bytes, shipped_workflow
 from astad_core.tensors import from_pixels
 
 from .measure import DEVICE, Options

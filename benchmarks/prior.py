@@ -19,12 +19,13 @@ from astad_core.devices import default_device
 from astad_core.labels.classes import UNLABELLED
 from astad_core.labels.dataset import Dataset, open_dataset
 from astad_core.labels.maps import resize_labels
-from astad_core.labels.metrics import ConfusionMatrix
-from astad_core.prior.bank import BANK_FRAMES, PrototypeBank, bank_frames, build_bank
+from astad_core.prior.bank import PrototypeBank, build_bank
 from astad_core.prior.edges import bilinear_maps
 from astad_core.prior.encoder import ENCODERS, Encoder, last_layer, load_encoder
 from astad_core.prior.infer import best_class, infer_prior
+from astad_core.prior.learning import BANK_FRAMES, spread_frames
 from astad_core.prior.matching import agree_with_peers, whitened_scores
+from astad_core.scores.segmentation import ConfusionMatrix
 
 SCORED_SIZE = (512, 1024)
 AUTHORS_SIZE = (518, 1036)
@@ -74,25 +75,25 @@ def partial_priors(features: Tensor, plain: PrototypeBank, bank: PrototypeBank) 
 def score_authors(dataset: Dataset, photo_sets: list[Dataset]) -> Iterator[Scores]:
     encoder = load_encoder("facebook/dinov2-small").to(default_device())
     encoder.patch_budget = AUTHORS_SIZE[0] * AUTHORS_SIZE[1] // encoder.patch_size**2
-    bank = build_bank(encoder, at_authors_size(bank_frames(dataset, AUTHORS_FRAMES)), dataset.classes)
+    bank = build_bank(encoder, at_authors_size(spread_frames(dataset, AUTHORS_FRAMES)), dataset.classes)
     for photos in photo_sets:
         matrix = ConfusionMatrix(len(dataset.classes))
-        for photo, truth in at_authors_size(bank_frames(photos, len(photos))):
+        for photo, truth in at_authors_size(spread_frames(photos, len(photos))):
             matrix.add(scored(infer_prior(encoder, bank, photo, "cosine").best), scored(truth))
         yield {"The authors' setting": matrix}
 
 
 def score_ours(dataset: Dataset, photo_sets: list[Dataset], args: argparse.Namespace) -> Iterator[Scores]:
     encoder = remembering(load_encoder(args.encoder), args.frames)
-    frames = list(bank_frames(dataset, args.frames))
+    frames = list(spread_frames(dataset, args.frames))
     bank = build_bank(encoder, frames, dataset.classes)
     plain = build_bank(encoder, frames, replace(dataset.classes, things=frozenset()))
     banks = {"": bank}
     if args.one_frame:
-        banks["One frame: "] = build_bank(encoder, bank_frames(open_dataset(args.one_frame), 1), dataset.classes)
+        banks["One frame: "] = build_bank(encoder, spread_frames(open_dataset(args.one_frame), 1), dataset.classes)
     for photos in photo_sets:
         scores: Scores = defaultdict(lambda: ConfusionMatrix(len(dataset.classes)))
-        for photo, truth in bank_frames(photos, len(photos)):
+        for photo, truth in spread_frames(photos, len(photos)):
             truth = scored(truth)
             for prefix, each in banks.items():
                 scores[f"{prefix}Eq. 1-2"].add(scored(infer_prior(encoder, each, photo, "cosine").best), truth)

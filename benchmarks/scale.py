@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from astad_core.batch.graph import set_inputs, upstream
-from astad_core.batch.output import OutputFolder
-from astad_core.batch.report import write_report
-from astad_core.batch.sources import read_chunk
-from astad_core.cli.workflows import only_node
 from astad_core.files import write_json
+from astad_core.jobs.graph import set_inputs, upstream
+from astad_core.jobs.output import OutputFolder
+from astad_core.jobs.report import write_report
+from astad_core.jobs.sources import read_chunk
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.manifest import MANIFEST_NAME, manifest_header, read_manifest
+from astad_core.server.workflows import only_node
 
 from .inputs import batch_workflow, repeated_dataset, serving
 from .measure import Options, Row, seconds

@@ -5,7 +5,8 @@ from comfy_api.latest import io
 from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
 from ..astad_core.labels.dataset import Dataset
-from ..astad_core.prior.bank import BANK_FRAMES, bank_frames, build_bank, load_bank, save_bank
+from ..astad_core.prior.bank import load_bank, save_bank
+from ..astad_core.prior.learning import BANK_FRAMES, learn_bank
 from .host.models import ManagedEncoder, with_progress
 from .paths import readable_path, writable_path
 from .sockets import BANK, CATEGORY, DATASET, encoder_input
@@ -53,8 +54,7 @@ class BuildBank(io.ComfyNode):
                 raise AstadError(f"{keep_as} holds a bank of another encoder or other classes. Choose a new name.")
             return io.NodeOutput(bank)
         managed = ManagedEncoder(encoder)
-        pairs = with_progress(bank_frames(dataset, frames), min(frames, len(dataset)))
-        bank = build_bank(managed.encoder, pairs, dataset.classes)
+        bank = learn_bank(managed.encoder, dataset, frames, with_progress)
         if path:
             save_bank(bank, path)
         return io.NodeOutput(bank)

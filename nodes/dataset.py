@@ -10,16 +10,16 @@ from comfy_api.latest import io, ui
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ..astad_core.batch.graph import settings_of
-from ..astad_core.batch.output import OutputFolder
-from ..astad_core.batch.overlap import Overlap
-from ..astad_core.batch.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES
-from ..astad_core.batch.report import write_report
-from ..astad_core.batch.saving import match_results, save_chunk
-from ..astad_core.batch.sources import Chunk, frames_named
 from ..astad_core.errors import AstadError
+from ..astad_core.frames.folders import folder_dates
+from ..astad_core.jobs.graph import settings_of
+from ..astad_core.jobs.output import OutputFolder
+from ..astad_core.jobs.overlap import Overlap
+from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES
+from ..astad_core.jobs.report import write_report
+from ..astad_core.jobs.saving import match_results, save_chunk
+from ..astad_core.jobs.sources import Chunk, frames_named
 from ..astad_core.labels.dataset import Dataset, open_dataset
-from ..astad_core.labels.folders import folder_dates
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.tensors import from_pixels
 from .paths import confine_read, confine_write, label_format_of, readable_path, table_stamp, writable_path

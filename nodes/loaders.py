@@ -7,15 +7,11 @@ import torch
 from comfy_api.latest import io
 
 from ..astad_core.files import file_stamp
-from ..astad_core.images import read_image
+from ..astad_core.frames.folders import list_photos
 from ..astad_core.labels.decode import read_labels
-from ..astad_core.labels.folders import list_photos
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.tensors import from_pixels
-from ..astad_core.transfer.basis import MAX_PHOTOS, most_varied
-from ..astad_core.transfer.photos import PHOTO_MEGAPIXELS
-from ..astad_core.transfer.settings import BASIS_PHOTOS
-from ..astad_core.transfer.sizing import shrink_to
+from ..astad_core.transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
+from ..astad_core.transfer.photos import read_photo
 from .paths import confine_read, label_format_of, readable_path, table_stamp
 from .sockets import CATEGORY, LABELS, label_format_inputs, to_image
 
@@ -65,7 +61,7 @@ class LoadPhotos(io.ComfyNode):
                 io.String.Input("path", default="photos", tooltip="A folder or a file, inside the input folder."),
                 io.Int.Input(
                     "max_photos",
-                    default=BASIS_PHOTOS,
+                    default=CHOSEN_PHOTOS,
                     min=1,
                     max=MAX_PHOTOS,
                     tooltip="Beyond this many, photos are picked by farthest-point sampling of their colours.",
@@ -80,8 +76,8 @@ class LoadPhotos(io.ComfyNode):
 
     @classmethod
     def execute(cls, path: str, max_photos: int) -> io.NodeOutput:
-        pictures = (from_pixels(read_image(photo))[None] for photo in most_varied(photos_at(path), max_photos))
-        return io.NodeOutput([to_image(shrink_to(picture, PHOTO_MEGAPIXELS)) for picture in pictures])
+        chosen = choose_photos(photos_at(path), max_photos)
+        return io.NodeOutput([to_image(read_photo(photo)[None]) for photo in chosen])
 
 
 def photos_at(text: str) -> list[Path]:

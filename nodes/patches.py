@@ -6,15 +6,15 @@ from typing import Any
 from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io
 
-from ..astad_core.transfer.settings import THRESHOLDS, AttentionFilter, HybridAdain, Method, Voting
+from ..astad_core.transfer.diffusion.settings import THRESHOLDS, AttentionFilter, HybridAdain, Parts, Voting
 from .host.unet import find_layers
 from .sockets import CATEGORY, gamma_input
 
 METHOD_KEY = "astad_method"
 
 
-def method_of(model: ModelPatcher) -> Method:
-    return model.model_options.get(METHOD_KEY, Method(voting=None, attention_filter=None, adain=None))
+def method_of(model: ModelPatcher) -> Parts:
+    return model.model_options.get(METHOD_KEY, Parts(voting=None, attention_filter=None, adain=None))
 
 
 def _patched(model: ModelPatcher, **part: Any) -> io.NodeOutput:

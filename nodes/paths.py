@@ -4,9 +4,9 @@ from pathlib import Path
 
 import folder_paths
 
-from ..astad_core.batch.protocol import READABLE_KEY, WRITABLE_KEY
 from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
+from ..astad_core.jobs.protocol import READABLE_KEY, WRITABLE_KEY
 
 
 def _allowed(key: str) -> list[Path]:

@@ -8,13 +8,11 @@ from torch import Tensor
 from ..astad_core.errors import AstadError
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.bank import PrototypeBank, build_bank
-from ..astad_core.prior.infer import MATCHINGS, infer_prior
+from ..astad_core.prior.infer import MATCHINGS
 from ..astad_core.tensors import draw_labels
-from ..astad_core.transfer.basis import MAX_PHOTOS
+from ..astad_core.transfer.choosing import MAX_PHOTOS
 from ..astad_core.transfer.inputs import check_frames, check_photo_labels
-from ..astad_core.transfer.photos import PHOTO_MEGAPIXELS, Photo, Photos
-from ..astad_core.transfer.settings import COMBINATIONS
-from ..astad_core.transfer.sizing import shrink_to
+from ..astad_core.transfer.photos import COMBINATIONS, Photos, label_photos
 from .host.models import ManagedEncoder, with_progress
 from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, seed_input, to_image
 
@@ -74,13 +72,10 @@ class DinoPriorExtractor(io.ComfyNode):
 
         managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
         prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
-        items = []
-        for index, picture in enumerate(with_progress(pictures, len(pictures))):
-            pixels = shrink_to(picture[None], PHOTO_MEGAPIXELS)[0]
-            photo = Photo.from_prior(pixels, infer_prior(managed.encoder, prototypes, pixels, matching[0]))
-            items.append(photo.corrected(own_labels[index]) if index < len(own_labels) else photo)
-
-        result = Photos(tuple(items), prototypes.classes)
+        result = label_photos(managed.encoder, prototypes, pictures, matching[0], with_progress)
+        corrected = [photo.corrected(ids) for photo, ids in zip(result.items, own_labels, strict=False)]
+        items = (*corrected, *result.items[len(corrected) :])
+        result = replace(result, items=items)
         for maps in photo_labels or ():
             result.check_classes(maps.classes)
         drawn = [to_image(draw_labels(photo.pixels, photo.labels, result.classes)[None]) for photo in items]

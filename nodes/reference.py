@@ -5,8 +5,8 @@ from typing import Any
 from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io
 
+from ..astad_core.transfer.diffusion.schedule import START_TIMESTEP, STEPS, Schedule
 from ..astad_core.transfer.photos import Photos
-from ..astad_core.transfer.schedule import START_TIMESTEP, STEPS, Schedule
 from ..astad_core.transfer.sizing import MEGAPIXELS
 from .host.conditioning import for_reference
 from .host.models import VaeCodec

@@ -7,9 +7,9 @@ from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..astad_core.errors import AstadError
+from ..astad_core.labels.checks import require_same_classes
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.labels.metrics import ConfusionMatrix
-from ..astad_core.segment.scoring import Scores, require_same_classes
+from ..astad_core.scores.segmentation import ConfusionMatrix, SegmentationScores
 from ..astad_core.segment.segmenter import Segmenter
 from ..astad_core.tensors import draw_labels
 from .host.models import with_progress
@@ -84,12 +84,12 @@ class ScoreLabels(io.ComfyNode):
     def execute(cls, predicted: list[LabelMaps], truth: list[LabelMaps]) -> io.NodeOutput:
         classes = predicted[0].classes
         for maps in predicted + truth:
-            require_same_classes(classes, maps.classes, maps.names[0])
+            require_same_classes(classes, maps.classes, "the prediction", maps.names[0])
         guesses, answers = ([ids for maps in side for ids in maps.ids] for side in (predicted, truth))
         if len(guesses) != len(answers):
             raise AstadError(f"predicted has {len(guesses)} maps but truth has {len(answers)}. Connect one for each.")
         matrix = ConfusionMatrix(len(classes))
         for guess, answer in zip(guesses, answers, strict=True):
             matrix.add(guess, answer)
-        scores = Scores.of(matrix, classes, "truth")
+        scores = SegmentationScores.of(matrix, classes, "truth")
         return io.NodeOutput(scores.mean_iou, scores.accuracy, scores.table(), ui=ui.PreviewText(scores.table()))

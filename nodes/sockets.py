@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..astad_core.labels.formats import AUTO, FORMAT_NAMES
 from ..astad_core.prior.encoder import ENCODERS
-from ..astad_core.transfer.settings import HybridAdain
+from ..astad_core.transfer.diffusion.settings import HybridAdain
 
 CATEGORY = "ASTAD"
 

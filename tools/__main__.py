@@ -1,4 +1,4 @@
-from astad_core.cli.comfy.server import started_server
+from astad_core.server.server import started_server
 
 from .generate import generated_files
 from .thumbnails import write_thumbnails

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from astad_core.batch.graph import Graph, is_link
-from astad_core.cli.connection import DEFAULT_CHECKPOINT, DEFAULT_REPOSITORY
+from astad_core.jobs.graph import Graph, is_link
+from astad_core.server.connection import DEFAULT_CHECKPOINT, DEFAULT_REPOSITORY
 
 Schemas = dict[str, Any]  # ComfyUI's /object_info
 

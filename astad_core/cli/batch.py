@@ -7,23 +7,23 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ..batch.graph import Graph, nodes_of, set_inputs
-from ..batch.output import OutputFolder
-from ..batch.protocol import BANK_FILE, CHUNK_FRAMES, MAX_CHUNK_FRAMES, READABLE_KEY, WRITABLE_KEY
-from ..batch.report import REPORT_NAME, write_report
 from ..errors import AstadError
+from ..frames.frame import Frame
+from ..jobs.graph import Graph, nodes_of, set_inputs
+from ..jobs.output import OutputFolder
+from ..jobs.protocol import BANK_FILE, CHUNK_FRAMES, MAX_CHUNK_FRAMES, READABLE_KEY, WRITABLE_KEY
+from ..jobs.report import REPORT_NAME, write_report
 from ..labels.dataset import Dataset, open_dataset
 from ..labels.formats import AUTO, FORMATS
-from ..labels.pairing import Frame
 from ..labels.table import TABLE_SUFFIXES
 from ..seeds import chosen_photo
-from .cluster import run_on_ray
-from .comfy.client import Outputs
+from ..server.client import Outputs
+from ..server.cluster import run_on_ray
+from ..server.worker import Job, Names, Worker
+from ..server.workflows import COMBINE, apply_options, only_node, read_workflow, reference_files, shipped_workflow
 from .options import add_label_format
 from .progress import frame_progress, node_progress, prior_notes
 from .restyle_options import METHODS, add_restyle_options
-from .worker import Job, Names, Worker
-from .workflows import COMBINE, apply_options, only_node, read_workflow, reference_files, shipped_workflow
 
 WORKFLOWS = {"astad": "dataset-batch", "color": "dataset-batch-color"}
 FAILURES_PRINTED = 5
@@ -130,7 +130,7 @@ def _job(args: argparse.Namespace, dataset: Dataset, output: Path) -> Job:
 
 def _folders_of(dataset: Dataset) -> list[Path]:
     """The dataset's folder and those that its links lead to. The user named it, so our own server may read them."""
-    files = [path for frame in dataset.frames for path in (frame.image, frame.label)]
+    files = [path for frame in dataset.frames for path in frame.sources]
     folders = {*dataset.folders, *(path.parent for path in files)}
     folders |= {path.resolve().parent for path in files if path.is_symlink()}
     root = dataset.root.resolve()

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from ..errors import AstadError
 from ..files import atomic_path
+from ..frames.frame import Frame
 from ..images import write_png
 from ..labels.classes import UNLABELLED
 from ..labels.dataset import Dataset, open_dataset, spread
 from ..labels.formats import FORMATS
 from ..labels.overlay import overlay
-from ..labels.pairing import Frame
 from ..labels.survey import Survey, survey_dataset
 from ..labels.table_draft import write_draft
 from .options import add_label_format

@@ -10,10 +10,10 @@ from PIL import Image, ImageDraw, ImageFont
 from ..images import Pixels, write_png
 from ..labels.classes import CITYSCAPES
 from ..scenes import street_scene
-from .connection import NoCheckpointError, connect
+from ..server.connection import NoCheckpointError, connect
+from ..server.workflows import png_bytes
 from .restyle_options import add_effort_options, add_server_options
 from .transfer import restyle_frame
-from .workflows import png_bytes
 
 GAP = 6
 

@@ -7,14 +7,16 @@ from typing import Any
 
 from ..devices import default_device
 from ..errors import AstadError
+from ..frames.folders import list_photos
+from ..labels.checks import require_same_classes
 from ..labels.dataset import Dataset, open_dataset
-from ..labels.folders import list_photos
+from ..scores.segmentation import SegmentationScores
 from ..segment.extra import require_train_extra
 from ..segment.pilot import ARMS, subset, summarise, without_photos
 from ..segment.pilot_report import summary_table, write_report
 from ..segment.recipe import PRESETS, Recipe
 from ..segment.runs import file_list, read_record, write_record
-from ..segment.scoring import Scores, evaluate, require_same_classes
+from ..segment.scoring import evaluate
 from ..segment.segmenter import load_segmenter
 from ..segment.training import train
 from .batch import restyle_dataset
@@ -47,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     photos = [photo for reference in args.reference for photo in list_photos(reference)]
     whole_sets = open_datasets(args.real, args.real_formats)
     for real in whole_sets:
-        require_same_classes(source.classes, real.classes, str(real.root))
+        require_same_classes(source.classes, real.classes, source.root, real.root)
     real_sets = [without_photos(real, photos) for real in whole_sets]
 
     if failed := restyle_dataset(args, source, original.frames, args.output / "restyled"):
@@ -57,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         raise AstadError(f"{restyled.root} holds other frames than this pilot's. Choose a new output folder.")
 
     seeds = range(args.seed, args.seed + args.seeds)
-    scores: dict[str, list[list[Scores]]] = {arm.name: [] for arm in ARMS}  # By arm, seed and real set.
+    scores: dict[str, list[list[SegmentationScores]]] = {arm.name: [] for arm in ARMS}  # By arm, seed and real set.
     for seed in seeds:
         for arm in ARMS:
             folder = args.output / "runs" / f"{arm.name}-seed{seed}"
@@ -100,7 +102,7 @@ def _names(dataset: Dataset) -> list[str]:
 
 def _train_and_score(
     frames: Dataset, recipe: Recipe, real_sets: list[Dataset], folder: Path, precision: str
-) -> list[Scores]:
+) -> list[SegmentationScores]:
     """Do whatever part of one run is not yet in `folder`."""
     with training_bar(folder.name, recipe.steps) as show:
         model = train([frames], recipe, folder, precision=precision, on_progress=show)
@@ -110,4 +112,4 @@ def _train_and_score(
         segmenter = load_segmenter(model)
         segmenter.network.to(default_device())
         write_record(saved, {"scores": [asdict(evaluate(segmenter, real)) for real in real_sets], "scored": scored})
-    return [Scores(**stored) for stored in read_record(saved)["scores"]]
+    return [SegmentationScores(**stored) for stored in read_record(saved)["scores"]]

@@ -10,14 +10,16 @@ from tqdm import tqdm
 
 from ..devices import default_device
 from ..errors import AstadError
+from ..frames.folders import list_photos
 from ..images import Pixels, read_image, write_png
 from ..labels.dataset import open_dataset
-from ..labels.folders import list_photos
-from ..prior.bank import BANK_FRAMES, PrototypeBank, bank_frames, build_bank, load_bank, save_bank
+from ..prior.bank import PrototypeBank, load_bank, save_bank
 from ..prior.encoder import ENCODERS, Encoder, load_encoder
 from ..prior.infer import MATCHINGS, infer_prior
+from ..prior.learning import BANK_FRAMES, learn_bank
 from ..tensors import from_pixels
 from .options import add_label_format
+from .progress import progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -103,6 +105,4 @@ def _dataset_bank(args: argparse.Namespace) -> tuple[Encoder, PrototypeBank]:
     dataset = open_dataset(args.bank, args.label_format)
     _refuse_inside(args.output, dataset.folders)
     encoder = load_encoder(args.encoder or ENCODERS[0]).to(default_device())
-    total = min(args.frames, len(dataset))
-    frames = tqdm(bank_frames(dataset, total), desc="Bank", total=total, unit="frame", disable=None)
-    return encoder, build_bank(encoder, frames, dataset.classes)
+    return encoder, learn_bank(encoder, dataset, args.frames, progress_bar("Bank"))

@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 
 from tqdm import tqdm
 
-from ..batch.graph import Graph
-from .comfy.client import OnProgress, Outputs
+from ..jobs.graph import Graph
+from ..progress import Track
+from ..server.client import OnProgress, Outputs
 
 STAGES = {
     "ASTADBuildBank": "learning the classes",
@@ -15,6 +16,10 @@ STAGES = {
     "ASTADReference": "preparing the reference",
     "ASTADSampler": "restyling",
 }
+
+
+def progress_bar(title: str) -> Track:
+    return lambda items, total: tqdm(items, title, total, leave=False, disable=None)
 
 
 @contextmanager

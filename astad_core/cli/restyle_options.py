@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..transfer.settings import BASIS_PHOTOS, COMBINATIONS
+from ..transfer.choosing import CHOSEN_PHOTOS
+from ..transfer.photos import COMBINATIONS
 
 METHODS = {"astad": "ASTADSampler", "color": "ASTADColorTransfer"}  # And the node that does each
 
@@ -50,7 +51,7 @@ def add_restyle_options(parser: argparse.ArgumentParser, reference_required: boo
         help="what a frame takes from several photos (default: pool)",
     )
     look.add_argument(
-        "--max-photos", type=int, default=BASIS_PHOTOS, help="use this many, the most varied (default: %(default)s)"
+        "--max-photos", type=int, default=CHOSEN_PHOTOS, help="use this many, the most varied (default: %(default)s)"
     )
     look.add_argument("--bank", type=Path, metavar="FILE", help="a saved prototype bank, in place of building one")
     look.add_argument("--seed", type=int, default=0, help="(default: 0)")

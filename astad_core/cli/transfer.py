@@ -5,20 +5,21 @@ import json
 import re
 from pathlib import Path
 
-from ..batch.graph import set_inputs, upstream
 from ..errors import AstadError
 from ..files import atomic_path
+from ..frames.folders import list_photos
 from ..images import Pixels, read_image
+from ..jobs.graph import set_inputs, upstream
+from ..labels.checks import require_same_size
 from ..labels.classes import ClassSet
 from ..labels.decode import read_labels
-from ..labels.folders import list_photos
 from ..labels.manifest import MANIFEST_NAME, manifest_header
-from .comfy.client import Client
-from .connection import attach_checkpoint, connect
+from ..server.client import Client
+from ..server.connection import attach_checkpoint, connect
+from ..server.workflows import apply_options, attach_files, only_node, png_bytes, reference_files, shipped_workflow
 from .options import add_label_format
 from .progress import node_progress, prior_notes
 from .restyle_options import add_restyle_options
-from .workflows import apply_options, attach_files, only_node, png_bytes, reference_files, shipped_workflow
 
 WORKFLOWS = {"astad": "full-method", "color": "color"}
 
@@ -35,11 +36,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".png":
         raise AstadError(f"The output is a PNG, so {args.output} must end in .png.")
     rgb, (ids, classes) = read_image(args.frame), read_labels(args.labels, args.label_format)
-    if rgb.shape[:2] != ids.shape:
-        raise AstadError(
-            f"{args.frame} is {rgb.shape[1]}×{rgb.shape[0]} but {args.labels} is {ids.shape[1]}×{ids.shape[0]}. "
-            "Give the labels that belong to this frame."
-        )
+    require_same_size(rgb.shape[:2], ids.shape, args.frame, args.labels)
     sources = [args.frame, args.labels, *(photo for path in args.reference for photo in list_photos(path))]
     if args.output.exists() and any(map(args.output.samefile, sources)):
         raise AstadError(f"{args.output} is one of the inputs. Choose another output.")

@@ -1,1 +1,1 @@
-"""Class tables, label decoding, and pairing files into datasets."""
+"""Decoding label files into classes, and opening a folder of frames as a dataset."""

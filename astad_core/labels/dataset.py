@@ -6,24 +6,22 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import AstadError
+from ..frames.folders import Confine, anywhere
+from ..frames.frame import Frame
+from ..frames.layouts import Part, find_parts
+from ..frames.pairing import Pairing, pairings
 from ..images import Pixels, read_image
+from .checks import require_same_size
 from .classes import ClassSet
 from .decode import decode, named_format
 from .detect import detect_format, is_evident, mostly_fits
-from .folders import Confine, anywhere
 from .formats import AUTO, LabelFormat
-from .layouts import Part, find_parts
 from .manifest import manifest_format
-from .pairing import Frame, Pairing, pairings
 from .stored import StoredLabels, read_stored
 
 DETECTION_FILES = 16
 
 T = TypeVar("T")
-
-
-class SizeMismatchError(AstadError):
-    """An image and its labels differ in size."""
 
 
 @dataclass(frozen=True)
@@ -55,19 +53,14 @@ class Dataset:
 
     def read_ids(self, frame: Frame) -> Pixels:
         """The frame's class ids `[H, W]`, without the cost of its image."""
-        self.confine(frame.label)
-        return decode(read_stored(frame.label), self.label_format)
+        return decode(_stored_labels(frame, self.confine), self.label_format)
 
     def read(self, frame: Frame) -> tuple[Pixels, Pixels]:
         """The frame's RGB `[H, W, 3]` and class ids `[H, W]`."""
         ids = self.read_ids(frame)
         self.confine(frame.image)
         rgb = read_image(frame.image)
-        if rgb.shape[:2] != ids.shape:
-            raise SizeMismatchError(
-                f"{frame.image} is {rgb.shape[1]}×{rgb.shape[0]} but its labels, {frame.label}, are "
-                f"{ids.shape[1]}×{ids.shape[0]}. Export both at one size, or remove the frame."
-            )
+        require_same_size(rgb.shape[:2], ids.shape, frame.image, frame.label)
         return rgb, ids
 
 
@@ -87,6 +80,13 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]
+
+
+def _stored_labels(frame: Frame, confine: Confine) -> StoredLabels:
+    if frame.label is None:
+        raise AstadError(f"{frame.image} has no label file.")
+    confine(frame.label)
+    return read_stored(frame.label)
 
 
 def _manifest_format(parts: Sequence[Part], confine: Confine) -> LabelFormat | None:
@@ -125,9 +125,9 @@ def _sample(pairing: Pairing, confine: Confine) -> tuple[list[StoredLabels], lis
     """A spread of label files. Damaged ones are set aside, to fail as single frames."""
     files, unreadable = [], []
     for frame in spread(pairing.frames, DETECTION_FILES):
-        confine(frame.label)
+        confine(frame.label or frame.image)
         try:
-            files.append(read_stored(frame.label))
+            files.append(_stored_labels(frame, confine))
         except AstadError as error:
             unreadable.append(error)
     return files, unreadable

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ..errors import AstadError
+from ..frames.folders import Confine, anywhere
 from ..images import Pixels
 from .classes import ClassSet
 from .detect import detect_format
-from .folders import Confine, anywhere
 from .formats import AUTO, FORMAT_NAMES, FORMATS, LabelFormat
 from .manifest import MANIFEST_FORMAT, manifest_format
 from .meaning import classes_of

@@ -1,6 +1,7 @@
 """What the values in a label file mean. The built-in formats are the data in formats.json."""
 
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,11 @@ class LabelFormat:
     meanings: Mapping[Value, int]
     blank: int = UNLABELLED  # The only id that may fill a frame with nothing labelled.
     clues: Sequence[Clue] = ()
+
+    @property
+    def checksum(self) -> int:
+        """Equal for formats that read every value alike, whatever they are called."""
+        return zlib.crc32("".join(sorted(map(str, self.meanings.items()))).encode())
 
 
 def as_value(stored: Any) -> Value:

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import AstadError
+from ..frames.folders import Confine, anywhere
 from .classes import UNLABELLED, ClassSet
-from .folders import Confine, anywhere
 from .formats import LabelFormat, Value
 
 MANIFEST_NAME = "manifest.json"
 MANIFEST_FORMAT = "astad-dataset"
 MANIFEST_VERSION = 1
+PROGRESS_FOLDER = ".progress"  # Holds a running job's records, until they are folded into the manifest
 
 
 def manifest_header(classes: ClassSet) -> dict[str, Any]:
@@ -39,6 +40,13 @@ def read_manifest(root: Path, confine: Confine = anywhere) -> dict[str, Any] | N
             "Update ASTAD."
         )
     return manifest
+
+
+def require_finished(root: Path, confine: Confine = anywhere) -> None:
+    """Refuse a restyled folder whose job was cut short. It holds the first frames by name, which is no fair sample."""
+    manifest = read_manifest(root, confine)
+    if manifest and (manifest.get("missing") or (root / PROGRESS_FOLDER).exists()):
+        raise AstadError(f"The job that writes {root} is unfinished. Run it again to finish it.")
 
 
 def manifest_format(root: Path, confine: Confine = anywhere) -> LabelFormat | None:

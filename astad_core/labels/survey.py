@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import AstadError
-from .dataset import Dataset, SizeMismatchError
+from ..frames.frame import Frame
+from .checks import SizeMismatchError
+from .dataset import Dataset
 from .formats import Value
 from .meaning import MisfitError, NothingLabelledError
-from .pairing import Frame
 
 BLANK_RANGE = 2  # An image is blank if no channel varies by more than this. JPEG adds a level or two.
 MAX_THREADS = 16

@@ -1,27 +1,21 @@
 """What labelled frames say about each class's features, summed so that any number of frames fits."""
 
-import json
-import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from ..errors import AstadError
-from ..files import atomic_path
+from ..labels.checks import require_same_size
 from ..labels.classes import UNLABELLED, ClassSet
-from ..labels.dataset import Dataset
-from ..tensors import from_pixels
+from ..storage import TensorFile
 from .encoder import Encoder, last_layer
 
-BANK_FRAMES = 64
-FORMAT_VERSION = 1
-HEADER_KEY = "astad_prototype_bank"
+BANK_FILE = TensorFile("prototype bank", 1, "Build it again.", header_key="astad_prototype_bank")
 TENSOR_NAMES = ("prototypes", "counts", "means", "covariance")
 
 
@@ -38,6 +32,7 @@ class PrototypeBank:
     counts: Tensor  # [K + 1] patches
     means: Tensor  # [K + 1, 2 * D]
     covariance: Tensor  # [2 * D, 2 * D] within classes, pooled
+    origin: dict[str, Any] | None = None  # The files that it was learnt from, if it was learnt from a dataset
 
 
 def patch_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor:
@@ -70,11 +65,7 @@ def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classe
     """Summarise (RGB `[3, H, W]` in 0..1, ids `[H, W]` uint8) pairs, holding one at a time."""
     prototypes = counts = sums = products = torch.zeros(1, dtype=torch.float64)
     for picture, ids in frames:
-        if picture.shape[1:] != ids.shape:
-            raise AstadError(
-                f"A frame is {picture.shape[2]}×{picture.shape[1]} but its labels are {ids.shape[1]}×{ids.shape[0]}. "
-                "Give each frame its own labels."
-            )
+        require_same_size(picture.shape[1:], ids.shape, "A frame")
         ids = ids.cpu()
         if (ids == UNLABELLED).all():
             continue
@@ -93,54 +84,24 @@ def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classe
         raise AstadError("The frames for the prototype bank have no labelled pixel. Check the labels and their format.")
     means = (sums / counts[:, None]).nan_to_num()
     covariance = (products - means.T @ sums) / counts.sum()
-    moments = (F.normalize(prototypes, dim=1), counts, means, covariance)
-    return PrototypeBank(encoder.name, classes, *(moment.float() for moment in moments))
-
-
-def bank_frames(dataset: Dataset, count: int = BANK_FRAMES) -> Iterator[tuple[Tensor, Tensor]]:
-    """Up to `count` evenly spread frames, for `build_bank`. An unreadable one gives way to the next."""
-    total = len(dataset)
-    count = min(count, total)
-    failure, found = None, False
-    for part in range(count):
-        for frame in dataset.frames[part * total // count : (part + 1) * total // count]:
-            try:
-                rgb, ids = dataset.read(frame)
-            except AstadError as error:
-                logging.getLogger(__name__).warning("Left out of the prototype bank: %s", error)
-                failure = error
-                continue
-            found = True
-            yield from_pixels(rgb), torch.tensor(ids)
-            break
-    if failure and not found:
-        raise AstadError(f"No frame of {dataset.root} could be read. {failure}")
+    prototypes = F.normalize(prototypes, dim=1)
+    return PrototypeBank(encoder.name, classes, prototypes.float(), counts.float(), means.float(), covariance.float())
 
 
 def save_bank(bank: PrototypeBank, path: Path) -> None:
     """Write the bank atomically. The same bank gives the same bytes."""
-    header = {"version": FORMAT_VERSION, "encoder": bank.encoder_name, "classes": bank.classes.to_dict()}
-    tensors = {name: getattr(bank, name).contiguous() for name in TENSOR_NAMES}
-    with atomic_path(path) as scratch:  # One metadata entry, because safetensors writes several in any order.
-        scratch.write_bytes(save(tensors, {HEADER_KEY: json.dumps(header)}))
+    details = {"encoder": bank.encoder_name, "classes": bank.classes.to_dict(), "origin": bank.origin}
+    BANK_FILE.save(path, {name: getattr(bank, name) for name in TENSOR_NAMES}, details)
 
 
 def load_bank(path: Path) -> PrototypeBank:
     """Read what `save_bank` wrote."""
-    try:
-        with safe_open(path, "pt") as stored:
-            if HEADER_KEY not in (stored.metadata() or {}):
-                raise ValueError("it holds some other tensors")
-            header = json.loads(stored.metadata()[HEADER_KEY])
-            if header["version"] != FORMAT_VERSION:
-                raise ValueError(f"its format is version {header['version']}, not {FORMAT_VERSION}")
-            tensors = [stored.get_tensor(name).to(torch.float32, copy=True) for name in TENSOR_NAMES]
-        bank = PrototypeBank(str(header["encoder"]), ClassSet.from_dict(header["classes"]), *tensors)
+    stored, details = BANK_FILE.load(path)
+    with BANK_FILE.explained(path):
+        tensors = {name: stored[name].float() for name in TENSOR_NAMES}
+        classes = ClassSet.from_dict(details["classes"])
+        bank = PrototypeBank(str(details["encoder"]), classes, **tensors, origin=details.get("origin"))
         _validate(bank)
-    except FileNotFoundError:
-        raise AstadError(f"{path} does not exist.") from None
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
-        raise AstadError(f"{path} is not a usable prototype bank ({error}). Build it again.") from error
     return bank
 
 

@@ -11,10 +11,10 @@ from PIL import Image
 from ..errors import AstadError
 from ..images import Pixels, read_image
 from ..labels.dataset import Dataset
+from ..scores.segmentation import SegmentationScores
 from ..seeds import named_seed
 from .crops import read_ahead
 from .recipe import WITHOUT_SHADE, Recipe
-from .scoring import Scores
 
 THUMBNAIL = (32, 32)
 SAME_PICTURE = 0.1  # Thumbnails this close, as a share of their contrast, show the same picture.
@@ -79,7 +79,7 @@ def over_seeds(values: Sequence[float]) -> dict[str, object]:
     return {"mean": fmean(values), "deviation": stdev(values) if len(values) > 1 else None, "values": list(values)}
 
 
-def summarise(scores: dict[str, list[Scores]]) -> dict[str, object]:
+def summarise(scores: dict[str, list[SegmentationScores]]) -> dict[str, object]:
     """One real set's results, from each arm's scores in seed order. Gains are paired by seed."""
     arms = {
         arm: {

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 
 from ..errors import AstadError
 from ..files import PARTIAL_SUFFIX, write_json
+from ..frames.folders import Confine
 from ..labels.dataset import Dataset
-from ..labels.folders import Confine
 from .recipe import Recipe
 
 VERSION = 1
@@ -35,12 +35,11 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def file_list(dataset: Dataset) -> dict[str, Any]:
     """A dataset's frames and how their labels are read: enough to notice a change, wherever it is mounted."""
-    meanings = sorted(map(str, dataset.label_format.meanings.items()))
     return {
         "classes": dataset.classes.to_dict(),
-        "label_table": zlib.crc32("".join(meanings).encode()),
+        "label_table": dataset.label_format.checksum,
         "frames": {
-            frame.name: " ".join(_signature(path, dataset.confine) for path in (frame.image, frame.label))
+            frame.name: " ".join(_signature(path, dataset.confine) for path in frame.sources)
             for frame in dataset.frames
         },
     }

@@ -1,16 +1,16 @@
 """Scores of a segmenter against labels, and of restyled frames against their sources."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import AstadError
-from ..labels.classes import UNLABELLED, ClassSet
+from ..labels.checks import require_same_classes
+from ..labels.classes import UNLABELLED
 from ..labels.dataset import Dataset
-from ..labels.metrics import ConfusionMatrix
+from ..scores.segmentation import ConfusionMatrix, SegmentationScores
 from .crops import read_ahead
 from .networks import as_images
 from .segmenter import Segmenter, network_size
@@ -18,43 +18,12 @@ from .segmenter import Segmenter, network_size
 LPIPS_SHORT_SIDE = 512  # The size at which the ASTAD paper works.
 
 
-@dataclass(frozen=True)
-class Scores:
-    """Fractions. A class that the labels lack has an IoU of None, and is not part of the mean."""
-
-    mean_iou: float
-    accuracy: float
-    iou: dict[str, float | None]
-
-    @classmethod
-    def of(cls, matrix: ConfusionMatrix, classes: ClassSet, labels_name: str) -> "Scores":
-        if not matrix.present().any():
-            raise AstadError(f"There is no labelled pixel to score against in {labels_name}. Check the label format.")
-        rows = zip(classes.names, matrix.iou().tolist(), matrix.present(), strict=True)
-        return cls(matrix.mean_iou(), matrix.accuracy(), {name: iou if there else None for name, iou, there in rows})
-
-    def table(self) -> str:
-        width = max(map(len, self.iou))
-        rows = [f"{name:{width}}  {'absent' if iou is None else f'{iou:.3f}'}" for name, iou in self.iou.items()]
-        present = sum(iou is not None for iou in self.iou.values())
-        summary = f"mIoU {self.mean_iou:.3f} over {present} of {len(rows)} classes, pixel accuracy {self.accuracy:.3f}"
-        return "\n".join([summary, *rows])
-
-
-def require_same_classes(predicted: ClassSet, truth: ClassSet, labels_name: str) -> None:
-    if predicted.names != truth.names:
-        raise AstadError(
-            f"The classes of {labels_name} ({', '.join(truth.names)}) are not those predicted "
-            f"({', '.join(predicted.names)}). Read the labels with a table of the same classes, in the same order."
-        )
-
-
 def evaluate(
     segmenter: Segmenter, dataset: Dataset, ignore: Collection[str] = (), on_frame: Callable[[], object] = lambda: None
-) -> Scores:
+) -> SegmentationScores:
     """One confusion matrix over all frames, at the labels' own size. Classes in `ignore` count as unlabelled."""
     classes = segmenter.classes
-    require_same_classes(classes, dataset.classes, str(dataset.root))
+    require_same_classes(classes, dataset.classes, "the segmenter", dataset.root)
     if unknown := set(ignore) - set(classes.names):
         raise AstadError(f"There is no class {', '.join(sorted(unknown))}. Choose from {', '.join(classes.names)}.")
     kept = torch.arange(UNLABELLED + 1, dtype=torch.uint8)
@@ -64,7 +33,7 @@ def evaluate(
         predicted = segmenter.segment(as_images(rgb[None], segmenter.device)[0])
         matrix.add(predicted, kept[torch.tensor(ids, dtype=torch.int32)])
         on_frame()
-    return Scores.of(matrix, classes, str(dataset.root))
+    return SegmentationScores.of(matrix, classes, str(dataset.root))
 
 
 @torch.inference_mode()

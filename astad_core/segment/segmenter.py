@@ -9,11 +9,12 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.classes import ClassSet
+from ..storage import TensorFile
 from .extra import require_train_extra
 from .networks import Network, build_network, network_input
 from .recipe import Recipe
-from .storage import load_tensors, save_tensors
 
+SEGMENTER_FILE = TensorFile("segmenter", 1, "Choose a file that training wrote.")
 MAX_WORKING_PIXELS = 2048 * 2048
 LOGIT_BUDGET = 2**26  # Values held at once while logits are enlarged to the image's size.
 
@@ -53,13 +54,13 @@ class Segmenter:
 
     def save(self, path: Path) -> None:
         details = {"recipe": asdict(self.recipe), "classes": self.classes.to_dict()}
-        save_tensors(path, "segmenter", self.network.state_dict(), details)
+        SEGMENTER_FILE.save(path, self.network.state_dict(), details)
 
 
 def load_segmenter(path: Path) -> Segmenter:
     """Load onto the CPU, with no download."""
     require_train_extra()
-    weights, details = load_tensors(path, "segmenter")
+    weights, details = SEGMENTER_FILE.load(path)
     try:
         recipe, classes = Recipe(**details["recipe"]), ClassSet.from_dict(details["classes"])
         network = build_network(recipe, len(classes))

@@ -12,12 +12,12 @@ from ..labels.classes import ClassSet
 from ..seeds import named_seed
 from ..shade.basis import farthest_points
 from ..shade.hallucination import dirichlet_weights, styles_of
+from ..storage import TensorFile
 from .crops import Crops
 from .networks import Network, as_images, network_input, send
 from .objective import Objective
 from .processes import mean_over_processes, share_batch_norm
 from .recipe import Recipe
-from .storage import load_tensors, save_tensors
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
@@ -33,6 +33,9 @@ def make_optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
         return torch.optim.SGD([{"params": backbone + head, "share": 1.0}], momentum=0.9, weight_decay=5e-4)
     groups = [{"params": backbone, "share": network.backbone_rate}, {"params": head, "share": 1.0}]
     return torch.optim.AdamW(groups, weight_decay=0.01, fused=head[0].device.type != "mps")
+
+
+STATE_FILE = TensorFile("training state", 1, "Delete it to train from the start.")
 
 
 class Trainer:
@@ -92,10 +95,10 @@ class Trainer:
             tensors |= {f"optimizer/{name}/{slot}": v for slot, v in self.optimizer.state.get(parameter, {}).items()}
         scaler = self.accelerator.scaler
         details = {"done": self.done, "history": self.history, "scaler": scaler.state_dict() if scaler else None}
-        save_tensors(path, "training state", {**tensors, "basis": self.basis}, details)
+        STATE_FILE.save(path, {**tensors, "basis": self.basis}, details)
 
     def restore(self, path: Path) -> None:
-        tensors, details = load_tensors(path, "training state")
+        tensors, details = STATE_FILE.load(path)
         self.network.load_state_dict({name: tensors[f"network/{name}"] for name in self.network.state_dict()})
         for key, value in tensors.items():
             if key.startswith("optimizer/"):

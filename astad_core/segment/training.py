@@ -11,8 +11,10 @@ from torch import Tensor
 
 from ..devices import default_device
 from ..errors import AstadError
+from ..labels.checks import require_same_classes
 from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.dataset import Dataset
+from ..labels.manifest import require_finished
 from .crops import Crops, read_ahead
 from .extra import require_train_extra
 from .networks import Network, build_network
@@ -46,6 +48,8 @@ def train(
 ) -> Path:
     """Train into `folder` and return the checkpoint's path. To cancel, raise from `on_progress`: no step is lost."""
     require_train_extra()
+    for dataset in datasets:
+        require_finished(dataset.root, dataset.confine)
     classes, run = _shared_classes(datasets), RunFolder(folder)
     with accelerated(device or default_device(), precision) as accelerator, ExitStack() as held:
         if recipe.batch_size % accelerator.num_processes:
@@ -97,10 +101,7 @@ def starting_network(recipe: Recipe, class_count: int) -> Network:
 
 def _shared_classes(datasets: Sequence[Dataset]) -> ClassSet:
     for dataset in datasets:
-        if dataset.classes.names != datasets[0].classes.names:
-            raise AstadError(
-                f"{dataset.root} and {datasets[0].root} have different classes. Give them tables with the same ones."
-            )
+        require_same_classes(datasets[0].classes, dataset.classes, datasets[0].root, dataset.root)
     return datasets[0].classes
 
 

@@ -1,1 +1,1 @@
-"""Stage II: restyle a frame after a photo, class by class."""
+"""Restylers, and what they share: photos, class statistics and strengths."""

@@ -9,6 +9,8 @@ from ..labels.classes import UNLABELLED
 from .moments import Moments, image_moments
 
 EPSILON = 1e-5
+GAMMA = 8.0  # The authors' γ in Eq. 15
+HYBRID_STEPS = 15  # How many times the authors' run applies Eq. 17
 BAND_PIXELS = 1 << 16  # Few enough for the looked-up gains to stay in the processor's cache.
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from ..errors import AstadError
+from ..labels.checks import require_same_size
 from ..labels.maps import LabelMaps
 
 
@@ -15,12 +16,7 @@ def check_frames(frames: Tensor, labels: LabelMaps) -> None:
         raise AstadError(
             f"There are {len(frames)} frames but {len(labels.ids)} label maps. Connect one label map for each frame."
         )
-    if frames.shape[2:] != labels.ids.shape[1:]:
-        (height, width), (label_height, label_width) = frames.shape[2:], labels.ids.shape[1:]
-        raise AstadError(
-            f"The frame is {width}×{height} but its labels ({labels.names[0]}) are {label_width}×{label_height}. "
-            "Use the labels that belong to this frame, and resize neither."
-        )
+    require_same_size(frames.shape[2:], labels.ids.shape[1:], labels=labels.names[0])
     if not frames.sum().isfinite():
         raise AstadError("The frames hold NaN or infinite values. Check the node that made them.")
 

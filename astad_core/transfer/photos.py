@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from ..errors import AstadError
+from ..images import read_image
+from ..labels.checks import require_same_classes
 from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.maps import resize_labels
-from ..prior.infer import PriorMap
+from ..prior.bank import PrototypeBank
+from ..prior.encoder import Encoder
+from ..prior.infer import MATCHINGS, PriorMap, infer_prior
+from ..progress import Track, untracked
 from ..seeds import chosen_photo, named_seed
 from ..shade.hallucination import dirichlet_weights
+from ..tensors import from_pixels
 from .moments import Moments
-from .sizing import resize
+from .sizing import resize, shrink_to
 
+COMBINATIONS = ("pool", "one_per_frame", "hallucinate")
 PHOTO_MEGAPIXELS = 1.0  # No model here works at more
 MIN_SHARE = 0.001  # Below this, a class in a photo is more likely a mistake of the prior than a style.
 
@@ -50,13 +57,10 @@ class Photos:
     classes: ClassSet
     combination: str = "pool"
     seed: int = 0
+    bank: PrototypeBank | None = None  # The one that labelled them
 
     def check_classes(self, classes: ClassSet) -> None:
-        if classes.names != self.classes.names:
-            raise AstadError(
-                "The labels use other classes than the bank that labelled the photos. "
-                "Build the bank from frames read with the same label format."
-            )
+        require_same_classes(self.classes, classes, "the bank that labelled the photos", "the labels")
 
     def choice(self, frame_name: str) -> int | None:
         """The index of the one photo that this frame takes, or None if it draws on all."""
@@ -70,7 +74,7 @@ class Photos:
             return by_photo.merged(dim=0)
         # SHADE's Eq. 4, drawn afresh for each class, over the photos that show it.
         draws = dirichlet_weights(len(self.classes), len(self.items), named_seed(self.seed, f"mix/{frame_name}"))
-        weights = (draws.T[..., None].to(by_photo.share) + 1e-12) * (by_photo.share > MIN_SHARE)
+        weights = (draws.T[..., None].to(by_photo.share) + 1e-12) * shows(by_photo.share)
         weights = weights / weights.sum(0).clamp_min(1e-30)
         share, mean, deviation = (
             (weights * part).sum(0, keepdim=True) for part in (by_photo.share, by_photo.mean, by_photo.variance.sqrt())
@@ -80,7 +84,30 @@ class Photos:
     def uncovered(self) -> list[str]:
         """The classes that no photo shows enough of to lend a style."""
         best = torch.stack([class_shares([photo.labels], self.classes) for photo in self.items]).amax(0)
-        return [name for name, share in zip(self.classes.names, best.tolist(), strict=True) if share <= MIN_SHARE]
+        return [name for name, shown in zip(self.classes.names, shows(best).tolist(), strict=True) if not shown]
+
+
+def read_photo(path: Path) -> Tensor:
+    """RGB `[3, H, W]` in 0..1, no larger than any method uses."""
+    return shrink_to(from_pixels(read_image(path))[None], PHOTO_MEGAPIXELS)[0]
+
+
+def label_photos(
+    encoder: Encoder,
+    bank: PrototypeBank,
+    pictures: Sequence[Tensor],
+    matching: str = MATCHINGS[0],
+    track: Track = untracked,
+) -> Photos:
+    """`pictures` `[3, H, W]` of any sizes, with the labels that the prior infers."""
+    small = (shrink_to(picture[None], PHOTO_MEGAPIXELS)[0] for picture in track(pictures, len(pictures)))
+    items = tuple(Photo.from_prior(pixels, infer_prior(encoder, bank, pixels, matching)) for pixels in small)
+    return Photos(items, bank.classes, bank=bank)
+
+
+def shows(share: Tensor) -> Tensor:
+    """Whether a photo in which a class has this share of the pixels can lend it a style."""
+    return share > MIN_SHARE
 
 
 def class_shares(label_maps: Sequence[Tensor], classes: ClassSet) -> Tensor:

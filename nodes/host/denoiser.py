@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ...astad_core.errors import AstadError
 from ...astad_core.transfer.denoiser import Denoiser
-from ...astad_core.transfer.freeu import FREEU_BLOCKS, freeu
-from ...astad_core.transfer.schedule import Schedule
+from ...astad_core.transfer.diffusion.freeu import FREEU_BLOCKS, freeu
+from ...astad_core.transfer.diffusion.schedule import Schedule
 from .hooks import AttentionHooks, Options, stock_attention
 from .precision import keep_bfloat16
 from .unet import find_layers

@@ -7,7 +7,7 @@ import comfy.model_management
 from comfy.model_patcher import ModelPatcher
 
 from ...astad_core.errors import AstadError
-from ...astad_core.transfer.attention.rows import ACCELERATOR_CHUNK_BYTES
+from ...astad_core.transfer.diffusion.attention.rows import ACCELERATOR_CHUNK_BYTES
 
 MAX_BATCH = 8  # Enough to fill the largest GPUs at half a megapixel
 

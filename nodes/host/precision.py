@@ -8,7 +8,7 @@ from comfy.model_patcher import ModelPatcher
 from torch import Tensor
 
 from ...astad_core.devices import has_cpu_bfloat16
-from ...astad_core.transfer.attention.unfiltered import chunked_attention
+from ...astad_core.transfer.diffusion.attention.unfiltered import chunked_attention
 
 
 def keep_bfloat16(clone: ModelPatcher) -> None:

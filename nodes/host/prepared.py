@@ -6,9 +6,9 @@ import comfy.utils
 from torch import Tensor
 
 from ...astad_core.transfer.denoiser import Denoiser, Probe
+from ...astad_core.transfer.diffusion.reference import Reference, prepare_reference, reference_passes
+from ...astad_core.transfer.diffusion.schedule import Schedule
 from ...astad_core.transfer.photos import Photos
-from ...astad_core.transfer.reference import Reference, prepare_reference, reference_passes
-from ...astad_core.transfer.schedule import Schedule
 from ...astad_core.transfer.sizing import working_size
 from .denoiser import Guidance, with_denoiser
 from .memory import explained_out_of_memory

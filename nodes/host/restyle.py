@@ -12,10 +12,10 @@ from torch import Tensor
 from ...astad_core.labels.maps import LabelMaps
 from ...astad_core.tensors import draw_labels
 from ...astad_core.transfer.denoiser import Denoiser
-from ...astad_core.transfer.full_size import decode_frames, encode_frames
+from ...astad_core.transfer.diffusion.full_size import decode_frames, encode_frames
+from ...astad_core.transfer.diffusion.sampler import Sampled, sample
+from ...astad_core.transfer.diffusion.settings import Parts
 from ...astad_core.transfer.moments import join_moments
-from ...astad_core.transfer.sampler import Sampled, sample
-from ...astad_core.transfer.settings import Method
 from ...astad_core.transfer.sizing import working_size
 from ...astad_core.transfer.strength import Strength
 from .conditioning import BatchPart
@@ -36,7 +36,7 @@ class Restyled(NamedTuple):
 class Restyler:
     codec: VaeCodec
     prepared: PreparedReference
-    method: Method
+    method: Parts
     strength: Strength
     guidance: Guidance
 

@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.datasets import write_dataset
 
-from astad_core.batch import output
-from astad_core.batch.graph import is_link, set_inputs, settings_of
-from astad_core.batch.output import OutputFolder
-from astad_core.batch.protocol import BANK_FILE
-from astad_core.batch.sources import read_chunk
-from astad_core.cli.workflows import only_node, shipped_workflow
 from astad_core.errors import AstadError
-from astad_core.labels import folders
+from astad_core.frames import folders
+from astad_core.jobs import output
+from astad_core.jobs.graph import is_link, set_inputs, settings_of
+from astad_core.jobs.output import OutputFolder
+from astad_core.jobs.protocol import BANK_FILE
+from astad_core.jobs.sources import read_chunk
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.manifest import read_manifest
+from astad_core.server.workflows import only_node, shipped_workflow
 
 GRAPH = shipped_workflow("dataset-batch")
 

@@ -127,7 +127,7 @@ def test_labels_that_do_not_fit_are_refused():
         restyled(photos("dusk"), IDS[1:])
     with pytest.raises(AstadError, match="2 frames but 1 label maps"):
         color_transfer(FRAMES.expand(2, -1, -1, -1), LABELS, photos("dusk"))
-    with pytest.raises(AstadError, match="other classes"):
+    with pytest.raises(AstadError, match="not those of the bank"):
         restyled(replace(photos("dusk"), classes=ClassSet(("a",), ((0, 0, 0),))))
     with pytest.raises(AstadError, match="NaN"):
         color_transfer(FRAMES / 0, LABELS, photos("dusk"))

@@ -18,10 +18,10 @@ from support.label_files import (
 )
 
 from astad_core.errors import AstadError
+from astad_core.frames.folders import list_photos
 from astad_core.labels.classes import ClassSet
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.decode import read_labels
-from astad_core.labels.folders import list_photos
 
 VKITTI = "Scene01/15-deg-left/frames"
 LAYOUTS = {  # The image; its label, how that is written and its values; the frame's name.

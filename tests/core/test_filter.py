@@ -9,10 +9,10 @@ from support import literal
 from support.attention import dino_attention, ours
 
 from astad_core.labels.classes import UNLABELLED
-from astad_core.transfer.attention import rows, unfiltered
-from astad_core.transfer.attention.threshold import attention_thresholds
-from astad_core.transfer.freeu import freeu
-from astad_core.transfer.settings import THRESHOLDS, AttentionFilter
+from astad_core.transfer.diffusion.attention import rows, unfiltered
+from astad_core.transfer.diffusion.attention.threshold import attention_thresholds
+from astad_core.transfer.diffusion.freeu import freeu
+from astad_core.transfer.diffusion.settings import THRESHOLDS, AttentionFilter
 
 label_lists = st.lists(st.sampled_from([0, 1, 2, 200, UNLABELLED]), min_size=1, max_size=40).map(torch.tensor)
 

@@ -14,14 +14,14 @@ from astad_core.errors import AstadError
 from astad_core.images import write_png
 from astad_core.labels.classes import UNLABELLED
 from astad_core.scenes import street_scene
-from astad_core.transfer.basis import most_varied
-from astad_core.transfer.detail import restore_detail
+from astad_core.transfer.choosing import choose_photos
+from astad_core.transfer.diffusion.detail import restore_detail
+from astad_core.transfer.diffusion.full_size import decode_frames, encode_frames
+from astad_core.transfer.diffusion.mosaic import Mosaic
+from astad_core.transfer.diffusion.reference import prepare_reference
+from astad_core.transfer.diffusion.schedule import Schedule
 from astad_core.transfer.fidelity import fidelity
-from astad_core.transfer.full_size import decode_frames, encode_frames
 from astad_core.transfer.moments import class_moments, image_moments
-from astad_core.transfer.mosaic import Mosaic
-from astad_core.transfer.reference import prepare_reference
-from astad_core.transfer.schedule import Schedule
 from astad_core.transfer.sizing import resize, working_size
 from astad_core.transfer.strength import Strength
 
@@ -164,4 +164,4 @@ def test_the_basis_takes_the_rare_looks_from_a_folder(tmp_path):
     paths = [tmp_path / f"{index}-{light}.png" for index, light in enumerate(lights)]
     for index, (path, light) in enumerate(zip(paths, lights, strict=True)):
         write_png(path, street_scene(index, light, 128, 64)[0])
-    assert sorted(path.stem[2:] for path in most_varied(paths, 3)) == ["day", "dusk", "night"]
+    assert sorted(path.stem[2:] for path in choose_photos(paths, 3)) == ["day", "dusk", "night"]

@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 
-from astad_core.transfer.attention import backends, portable
+from astad_core.transfer.diffusion.attention import backends, portable
 
 triton = pytest.importorskip("triton")
 
@@ -16,7 +16,7 @@ WIDTHS = (40, 64, 80, 160)
 SHARED_MEMORY = {86: 99 << 10, 89: 99 << 10, 90: 227 << 10}
 INTERPRET = """
 import json, sys, torch
-from astad_core.transfer.attention import backends, fused
+from astad_core.transfer.diffusion.attention import backends, fused
 cases = json.loads(sys.argv[1])
 cpu = torch.device("cpu")
 print([backends.disagreement(fused.attend_within_classes, cpu, torch.float16, *case) for case in cases])
@@ -39,7 +39,7 @@ def test_the_interpreter_agrees_with_the_portable_path():
 def test_the_kernels_compile_and_fit_shared_memory(capability, width, dtype):
     from triton.backends.compiler import GPUTarget
 
-    from astad_core.transfer.attention import fused, kernels
+    from astad_core.transfer.diffusion.attention import fused, kernels
 
     kinds = dict.fromkeys(["queries", "keys", "values"], f"*{dtype}")
     kinds |= dict.fromkeys(["normalisers", "taus", "result"], "*fp32") | {"scale": "fp32", "contrast": "fp32"}

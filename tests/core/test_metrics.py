@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from astad_core.errors import AstadError
-from astad_core.labels.metrics import ConfusionMatrix
+from astad_core.scores.segmentation import ConfusionMatrix
 
 ids = st.sampled_from([0, 1, 2, 254, 255])
 

@@ -14,7 +14,8 @@ from astad_core.cli.main import COMMANDS, main
 ROOT = Path(__file__).resolve().parents[2]
 DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text("utf-8"), re.DOTALL)
-LAYERS = {"scenery": 0, "labels": 0, "prior": 1, "shade": 1, "transfer": 2, "segment": 2, "batch": 3, "cli": 4}
+LAYERS = {"frames": 0, "labels": 1, "scenery": 2, "prior": 2, "shade": 2, "transfer": 3, "scores": 4, "segment": 5}
+LAYERS |= {"jobs": 5, "server": 6, "cli": 7}
 IMPORT_ALL = """
 import importlib, pkgutil, sys, astad_core
 for module in pkgutil.walk_packages(astad_core.__path__, "astad_core."):
@@ -34,7 +35,7 @@ def test_imports_point_one_way():
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.ImportFrom) and node.level == len(folders) + 2:
                 other = node.module.partition(".")[0]
-                assert other not in LAYERS or LAYERS[other] < LAYERS[own] or LAYERS[other] == 0, (path, other)
+                assert other not in LAYERS or LAYERS[other] < LAYERS[own], (path, other)
 
 
 def test_the_documented_examples_run(tmp_path, monkeypatch):
@@ -66,5 +67,5 @@ def test_the_wheel_holds_the_pack_inside_its_one_package(tmp_path):
         names = wheel.namelist()
     assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == {"astad_core"}
     needed = ("pack/__init__.py", "pack/nodes/sampler.py", "pack/js/astad.js", "pack/workflows/api/color.json")
-    assert {f"astad_core/{name}" for name in (*needed, "labels/formats.json", "batch/report.html")} <= set(names)
+    assert {f"astad_core/{name}" for name in (*needed, "labels/formats.json", "jobs/report.html")} <= set(names)
     assert not any(name.endswith(".pyc") for name in names)

@@ -13,7 +13,8 @@ from support.prior_scenes import CAR, ROAD, block_scene, write_dataset
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED
 from astad_core.labels.dataset import open_dataset
-from astad_core.prior.bank import HEADER_KEY, bank_frames, build_bank, find_bonnet, load_bank, patch_shares, save_bank
+from astad_core.prior.bank import BANK_FILE, build_bank, find_bonnet, load_bank, patch_shares, save_bank
+from astad_core.prior.learning import learn_bank
 
 ENCODER = tiny_encoder()
 BANK = build_bank(ENCODER, [block_scene(0)], CITYSCAPES)
@@ -96,7 +97,10 @@ def test_a_saved_bank_comes_back_and_its_bytes_repeat(tmp_path):
         (lambda path: None, "does not exist"),
         (lambda path: path.write_bytes(b"not a bank"), "not a usable"),
         (lambda path: save_file({"weight": torch.ones(1)}, path), "other tensors"),
-        (lambda path: save_file({"a": torch.ones(1)}, path, {HEADER_KEY: json.dumps({"version": 9})}), "version 9"),
+        (
+            lambda path: save_file({"a": torch.ones(1)}, path, {BANK_FILE.header_key: json.dumps({"version": 9})}),
+            "version 9",
+        ),
         (lambda path: save_bank(replace(BANK, means=BANK.means[1:]), path), "do not fit"),
         (lambda path: save_bank(replace(BANK, covariance=BANK.covariance / 0), path), "damaged"),
     ],
@@ -110,9 +114,8 @@ def test_a_bad_bank_file_is_named(tmp_path, write, message):
 def test_bank_frames_spread_out_and_step_over_damage(tmp_path):
     dataset = open_dataset(write_dataset(tmp_path, 6), "trainids")
     dataset.frames[2].image.write_bytes(b"damaged")
-    for (_, ids), seed in zip(bank_frames(dataset, 3), (0, 3, 4), strict=True):
-        assert ids.equal(block_scene(seed)[1])
+    assert list(learn_bank(ENCODER, dataset, 3).origin["frames"]) == [dataset.frames[i].name for i in (0, 3, 4)]
     for frame in dataset.frames:
         frame.image.write_bytes(b"damaged")
     with pytest.raises(AstadError, match="No frame"):
-        list(bank_frames(dataset))
+        learn_bank(ENCODER, dataset)

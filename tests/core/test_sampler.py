@@ -7,12 +7,12 @@ from support import literal, toy_network
 from astad_core.labels.classes import UNLABELLED
 from astad_core.labels.maps import resize_labels
 from astad_core.seeds import named_seed
-from astad_core.transfer import sampler
+from astad_core.transfer.diffusion import sampler
+from astad_core.transfer.diffusion.reference import prepare_reference
+from astad_core.transfer.diffusion.schedule import Schedule
+from astad_core.transfer.diffusion.settings import AttentionFilter, HybridAdain, Parts, Voting
 from astad_core.transfer.moments import class_moments, erode
 from astad_core.transfer.photos import Photo
-from astad_core.transfer.reference import prepare_reference
-from astad_core.transfer.schedule import Schedule
-from astad_core.transfer.settings import AttentionFilter, HybridAdain, Method, Voting
 
 CLASSES = 5
 EXACT = AttentionFilter(threshold="median_mad_exact")
@@ -55,17 +55,17 @@ def test_default_schedule_is_the_last_twenty_of_fifty_steps():
 @pytest.mark.parametrize(
     ("method", "options", "steps"),
     [
-        (Method(attention_filter=EXACT), {}, 20),
-        (Method(attention_filter=EXACT), {}, 7),
-        (Method(attention_filter=EXACT), {}, 2),
-        (Method(attention_filter=EXACT), {}, 1),
-        (Method(None, EXACT), {"min_similarity": None}, 8),
-        (Method(attention_filter=None), {"spreads": None}, 8),
-        (Method(attention_filter=EXACT, adain=None), {"gamma": None}, 8),
-        (Method(None, None, None), {"min_similarity": None, "spreads": None, "gamma": None}, 8),
-        (Method(attention_filter=AttentionFilter(threshold="mean_std")), {"kind": "mean_std"}, 8),
+        (Parts(attention_filter=EXACT), {}, 20),
+        (Parts(attention_filter=EXACT), {}, 7),
+        (Parts(attention_filter=EXACT), {}, 2),
+        (Parts(attention_filter=EXACT), {}, 1),
+        (Parts(None, EXACT), {"min_similarity": None}, 8),
+        (Parts(attention_filter=None), {"spreads": None}, 8),
+        (Parts(attention_filter=EXACT, adain=None), {"gamma": None}, 8),
+        (Parts(None, None, None), {"min_similarity": None, "spreads": None, "gamma": None}, 8),
+        (Parts(attention_filter=AttentionFilter(threshold="mean_std")), {"kind": "mean_std"}, 8),
         (
-            Method(Voting(0.8), AttentionFilter(0.5, "median_mad_exact"), HybridAdain(2.0)),
+            Parts(Voting(0.8), AttentionFilter(0.5, "median_mad_exact"), HybridAdain(2.0)),
             {"min_similarity": 0.8, "spreads": 0.5, "gamma": 2.0},
             8,
         ),
@@ -99,7 +99,7 @@ def test_a_whole_run_matches_the_literal_method(method, options, steps):
 
 
 def test_the_vote_repairs_the_prior_only_where_it_may():
-    refined = run(Method()).reference_labels[0]
+    refined = run(Parts()).reference_labels[0]
     assert (refined == TRUTH).sum() > (PRIOR == TRUTH).sum() + 10
     protected = ~UNSURE | (BEST == 4)
     assert torch.equal(refined[protected], PRIOR[protected])
@@ -108,7 +108,7 @@ def test_the_vote_repairs_the_prior_only_where_it_may():
 def test_with_nothing_to_edit_the_loop_returns_the_latent(monkeypatch):
     monkeypatch.setattr(sampler, "global_adain", lambda latents, style: latents)
     unlabelled = torch.full_like(LABELS, UNLABELLED)[None]
-    result = sampler.sample(toy_network.denoiser, LATENT[None], unlabelled, [11], reference(), Method())
+    result = sampler.sample(toy_network.denoiser, LATENT[None], unlabelled, [11], reference(), Parts())
     assert literal.relative_error(result.latents[0], LATENT) < 1e-12
     assert not result.alpha.any()
 
@@ -122,21 +122,21 @@ def test_a_frame_costs_38_passes_and_a_photo_15():
 
     reference(denoiser=counted)
     assert len(sigmas) == 15
-    run(Method(), denoiser=counted)
+    run(Parts(), denoiser=counted)
     assert len(sigmas) == 15 + 38
 
 
 def test_a_frame_is_the_same_alone_and_in_a_batch():
     other_labels, other = scene([[4, 0], [1, 1]], (16, 16), 5)
     latents, labels = torch.stack([other, LATENT]), torch.stack([other_labels, LABELS])
-    batch = sampler.sample(toy_network.denoiser, latents, labels, [4, 11], reference(), Method())
-    assert literal.relative_error(batch.latents[1], run(Method()).latents[0]) < 1e-12
+    batch = sampler.sample(toy_network.denoiser, latents, labels, [4, 11], reference(), Parts())
+    assert literal.relative_error(batch.latents[1], run(Parts()).latents[0]) < 1e-12
     schedule = Schedule.from_model(SIGMAS)
     assert torch.equal(schedule.add_noise(latents, [4, 11])[:, 1], schedule.add_noise(LATENT[None], [11])[:, 0])
 
 
 def test_given_styles_take_the_place_of_the_references():
     styles = class_moments(LATENT[None] + 2, erode(LABELS[None]), CLASSES)
-    result = sampler.sample(toy_network.denoiser, LATENT[None], LABELS[None], [11], reference(), Method(), styles)
+    result = sampler.sample(toy_network.denoiser, LATENT[None], LABELS[None], [11], reference(), Parts(), styles)
     reached = class_moments(result.latents, erode(LABELS[None]), CLASSES)
     assert torch.allclose(reached.mean, styles.mean, atol=0.2)

@@ -8,9 +8,9 @@ from support.training import TINY, block_dataset, block_frame
 
 from astad_core.errors import AstadError
 from astad_core.labels.dataset import open_dataset
+from astad_core.scores.segmentation import SegmentationScores
 from astad_core.segment.pilot import ARMS, COMPARISONS, subset, summarise, without_photos
 from astad_core.segment.pilot_report import summary_table, write_report
-from astad_core.segment.scoring import Scores
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -20,7 +20,7 @@ def names(dataset):
 
 
 def scores(*mean_ious):
-    return [Scores(value, 0.5, {HOSTILE: value, "bus": None}) for value in mean_ious]
+    return [SegmentationScores(value, 0.5, {HOSTILE: value, "bus": None}) for value in mean_ious]
 
 
 def test_each_comparison_flips_one_switch_on_an_equal_budget():

@@ -54,7 +54,7 @@ def test_ignored_classes_count_as_unlabelled(always_road, half_road):
 
 def test_labels_with_other_classes_are_refused(always_road, half_road):
     reordered = replace(always_road, classes=replace(CITYSCAPES, names=CITYSCAPES.names[::-1]))
-    with pytest.raises(AstadError, match="are not those predicted"):
+    with pytest.raises(AstadError, match="are not those of the segmenter"):
         evaluate(reordered, half_road)
 
 
@@ -71,7 +71,7 @@ def test_enlarging_the_logits_in_groups_changes_nothing(monkeypatch):
 @pytest.mark.parametrize(
     ("details", "message"),
     [
-        ({}, "not an ASTAD segmenter"),
+        ({}, "not a usable segmenter"),
         ({"kind": "segmenter", "version": 99}, "version 99"),
         ({"kind": "segmenter", "version": 1, "recipe": {"model": "other"}}, "does not hold the network"),
     ],
@@ -84,7 +84,7 @@ def test_a_foreign_checkpoint_is_refused(tmp_path, details, message):
 
 def test_a_pickle_is_refused(tmp_path):
     torch.save({"weight": torch.zeros(1)}, tmp_path / "model.pt")
-    with pytest.raises(AstadError, match="not a readable segmenter"):
+    with pytest.raises(AstadError, match="not a usable segmenter"):
         load_segmenter(tmp_path / "model.pt")
 
 

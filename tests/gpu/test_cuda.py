@@ -7,9 +7,9 @@ from support.literal import relative_error
 from support.streets import frames_and_labels, photos
 from support.toy_network import sampled
 
-from astad_core.transfer.attention import backends, portable
 from astad_core.transfer.color import color_transfer
-from astad_core.transfer.detail import restore_detail
+from astad_core.transfer.diffusion.attention import backends, portable
+from astad_core.transfer.diffusion.detail import restore_detail
 from astad_core.transfer.sizing import resize
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -10,14 +10,14 @@ import torch
 from support import stand_ins
 from support.datasets import ENCODER
 
-from astad_core.batch.protocol import READABLE_KEY, WRITABLE_KEY
-from astad_core.cli.comfy.client import Client
-from astad_core.cli.comfy.server import started_server
 from astad_core.cli.main import main
+from astad_core.jobs.protocol import READABLE_KEY, WRITABLE_KEY
 from astad_core.labels.classes import CITYSCAPES
 from astad_core.prior.bank import build_bank, save_bank
 from astad_core.prior.encoder import load_encoder
 from astad_core.scenes import street_scene
+from astad_core.server.client import Client
+from astad_core.server.server import started_server
 from astad_core.tensors import from_pixels
 
 
@@ -44,7 +44,7 @@ def server(tmp_path_factory):
         "custom_nodes": [Path(__file__).with_name("custom_nodes")],
     }
     # The tests must not see a real checkpoint that the demo has downloaded.
-    no_downloads = patch("astad_core.cli.comfy.server.checkpoint_cache", return_value=tmp_path_factory.mktemp("none"))
+    no_downloads = patch("astad_core.server.server.checkpoint_cache", return_value=tmp_path_factory.mktemp("none"))
     with no_downloads, started_server(folders=folders) as client:
         yield Server(client, readable, writable, checkpoint.name)
 

@@ -8,13 +8,13 @@ import pytest
 from PIL import Image
 from support.datasets import ENCODER, contents, manifest_of, write_dataset, write_photos
 
-from astad_core.batch.graph import set_inputs
-from astad_core.cli.comfy.client import NodeError
-from astad_core.cli.workflows import only_node, shipped_workflow
 from astad_core.files import file_hash
 from astad_core.images import read_image, write_png
+from astad_core.jobs.graph import set_inputs
 from astad_core.labels.dataset import open_dataset
 from astad_core.seeds import named_seed
+from astad_core.server.client import NodeError
+from astad_core.server.workflows import only_node, shipped_workflow
 
 NAMES = ["a", "town 1/b", "town 1/größe.v2", "z&<b>c"]
 

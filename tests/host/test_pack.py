@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.host import ROOT, import_comfyui
 
-from astad_core.cli.comfy.pack import PACK_NAME
+from astad_core.server.pack import PACK_NAME
 
 # Last, so that ComfyUI's `nodes` is not shadowed by ours.
 sys.path.append(str(ROOT))
@@ -67,7 +67,7 @@ def test_the_registry_reads_our_metadata():
 
 
 def test_installing_the_requirements_changes_nothing_that_comfyui_has(tmp_path):
-    from astad_core.cli.comfy.install import cached_comfyui
+    from astad_core.server.install import cached_comfyui
 
     command = [cached_comfyui().python, "-m", "pip", "install", "--dry-run", "--quiet", "--report", tmp_path / "plan"]
     subprocess.run([*command, "-r", ROOT / "requirements.txt"], check=True)

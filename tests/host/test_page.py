@@ -9,10 +9,10 @@ import pytest
 from support.datasets import ENCODER, write_dataset, write_photos
 from support.page import CHROMIUM, opened_page
 
-from astad_core.cli.comfy.pack import PACK
-from astad_core.cli.connection import DEFAULT_CHECKPOINT
-from astad_core.cli.workflows import png_bytes, shipped_workflow
 from astad_core.scenes import street_scene
+from astad_core.server.connection import DEFAULT_CHECKPOINT
+from astad_core.server.pack import PACK
+from astad_core.server.workflows import png_bytes, shipped_workflow
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium or Chrome on the PATH")
 

@@ -9,8 +9,8 @@ from support.graph import is_picture, latent, patched, reference, restyle, scene
 from support.host import pack_module
 from support.literal import relative_error
 
-from astad_core.cli.comfy.server import started_server
 from astad_core.devices import default_device, has_cpu_bfloat16
+from astad_core.server.server import started_server
 
 
 @pytest.fixture

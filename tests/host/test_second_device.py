@@ -17,7 +17,7 @@ from astad_core.segment.objective import Objective
 from astad_core.segment.scoring import evaluate
 from astad_core.segment.segmenter import Segmenter
 from astad_core.segment.training import starting_network
-from astad_core.transfer.attention import filter as attention_filter
+from astad_core.transfer.diffusion.attention import filter as attention_filter
 
 MEMORY = 1e11
 

@@ -7,13 +7,14 @@ from dataclasses import asdict
 import pytest
 from support.training import TINY, TINY_OPTIONS, block_dataset, block_frame, write_frames
 
-from astad_core.cli.comfy.client import NodeError
 from astad_core.cli.main import main
 from astad_core.errors import AstadError
-from astad_core.prior.bank import bank_frames, build_bank, save_bank
+from astad_core.prior.bank import save_bank
 from astad_core.prior.encoder import load_encoder
+from astad_core.prior.learning import learn_bank
 from astad_core.segment.scoring import evaluate
 from astad_core.segment.segmenter import load_segmenter
+from astad_core.server.client import NodeError
 
 
 def node(kind, **inputs):
@@ -93,7 +94,7 @@ def test_the_pilot_runs_resumes_and_leaves_its_reference_out(server, frames, tmp
     real = [block_dataset(tmp_path / name, seeds).root for name, seeds in (("town", [5, 6]), ("village", [7]))]
     photo, output = shutil.copy(real[0] / "images" / "frame1.png", tmp_path / "look.png"), server.writable / "pilot"
     bank = server.readable / "pilot-bank.safetensors"  # A small one: the default takes a minute on a CPU.
-    save_bank(build_bank(load_encoder("facebook/dinov2-small"), bank_frames(frames, 1), frames.classes), bank)
+    save_bank(learn_bank(load_encoder("facebook/dinov2-small"), frames, 1), bank)
     words = ["pilot", frames.root, "--label-format=trainids", "--real", *real, "--real-formats=trainids", "-o", output]
     words += ["--reference", photo, "--method=color", "--server", server.client.url, "--frames=3", "--seeds=1"]
     words += [option for option in TINY_OPTIONS if not option.startswith("--steps")]

@@ -10,7 +10,7 @@ import torch
 from huggingface_hub.constants import HF_HOME
 from support.datasets import contents, start_astad, wait_until, write_dataset, write_photos
 
-from astad_core.cli.comfy.install import cache_folder
+from astad_core.server.install import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and mounts")
 

@@ -54,7 +54,7 @@ def test_bad_input_is_named(astad, inputs, tmp_path):
     out = ("--method", "color", "-o", tmp_path / "out.png")
     cases = {
         "does not exist": (frame, tmp_path / "none.png", *rest, *out),
-        "is 9×9": (frame, tmp_path / "small.png", *rest, *out, "--label-format", "trainids"),
+        "are 9×9": (frame, tmp_path / "small.png", *rest, *out, "--label-format", "trainids"),
         "one of the inputs": (*inputs, "-o", frame),
         "must end in .png": (*inputs, "-o", tmp_path / "out.jpg"),
         "no class 'skyy'": (*inputs, *out, "--class-strengths", "skyy: 1"),

@@ -7,7 +7,7 @@ import site
 import sys
 from pathlib import Path
 
-from astad_core.cli.comfy.install import cached_comfyui
+from astad_core.server.install import cached_comfyui
 
 ROOT = Path(__file__).resolve().parents[2]
 PACK = "astad_pack"  # `nodes` is ComfyUI's own module, so ours needs a parent.

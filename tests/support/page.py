@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from playwright.sync_api import sync_playwright
 
-from astad_core.cli.comfy.pack import PACK_NAME
+from astad_core.server.pack import PACK_NAME
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

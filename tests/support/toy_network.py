@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 
 from astad_core.transfer.denoiser import Site
-from astad_core.transfer.reference import prepare_reference
-from astad_core.transfer.sampler import sample
-from astad_core.transfer.schedule import Schedule
-from astad_core.transfer.settings import Method
+from astad_core.transfer.diffusion.reference import prepare_reference
+from astad_core.transfer.diffusion.sampler import sample
+from astad_core.transfer.diffusion.schedule import Schedule
+from astad_core.transfer.diffusion.settings import Parts
 
 from .literal import plain_attention
 from .streets import frames_and_labels, photo
@@ -64,4 +64,4 @@ def sampled(device, denoiser=denoiser, on_step=lambda step, denoised: None):
     latents = torch.randn(3, 4, 16, 32, generator=torch.Generator().manual_seed(0)).to(device)
     schedule, labels = Schedule((1.2, 0.9, 0.6, 0.3, 0.1, 0.0)), frames_and_labels(1, 2, **size)[1]
     reference = prepare_reference(denoiser, [photo(7, "dusk", **size)], [latents[2:]], 19, schedule, 0)
-    return sample(denoiser, latents[:2], labels.ids, [1, 2], reference, Method(), on_step=on_step).latents.cpu()
+    return sample(denoiser, latents[:2], labels.ids, [1, 2], reference, Parts(), on_step=on_step).latents.cpu()

@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from astad_core.batch.graph import nodes_of, set_inputs, upstream
-from astad_core.cli.workflows import attach_files, only_node, reference_files, shipped_workflow
+from astad_core.jobs.graph import nodes_of, set_inputs, upstream
+from astad_core.server.workflows import attach_files, only_node, reference_files, shipped_workflow
 
 
 def restyled_by_wiener(client, checkpoint, frame, labels, photo, megapixels):

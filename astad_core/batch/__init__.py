@@ -1,1 +1,0 @@
-"""Restyling a dataset in chunks: reading, the output folder, its manifest and its report."""

@@ -1,0 +1,1 @@
+"""Named figures for a frame or a set of frames."""

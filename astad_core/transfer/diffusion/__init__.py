@@ -1,0 +1,1 @@
+"""The full method, Stage II of the paper: restyling with a diffusion model."""
