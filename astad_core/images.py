@@ -17,8 +17,12 @@ Pixels = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"})
 MAX_MEGAPIXELS = 64
+FLAT_RANGE = 2  # JPEG adds a level or two to a flat colour.
 # Over four times faster than the usual level 6, for files about 3% larger.
 FAST_PNG: dict[str, Any] = {"format": "PNG", "compress_level": 1, "compress_type": zlib.Z_RLE}
+
+# Editors write profiles and histories of over 1 MB, Pillow's limit for one chunk. Its limit for all text still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
 
 
 @contextmanager
@@ -33,7 +37,9 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise AstadError(f"{path} is larger than the limit of {MAX_MEGAPIXELS} megapixels. Scale it down.") from None
     except FileNotFoundError:
         raise AstadError(f"{path} does not exist.") from None
-    except (OSError, SyntaxError) as error:
+    except AstadError:
+        raise
+    except Exception as error:  # Decoders raise nearly every kind of error on a damaged file.
         raise AstadError(f"{path} is not a readable image ({error}). Replace or remove it.") from error
 
 
@@ -44,6 +50,12 @@ def read_image(path: Path) -> Pixels:
         if image.mode.startswith("I;16"):  # Pillow would clip these to white.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def is_flat(rgb: Pixels) -> bool:
+    """Whether a picture `[H, W, 3]` is one colour, as when a simulator drops a frame."""
+    # A few rows clear nearly every picture at once.
+    return all(np.ptp(rows[..., channel]) <= FLAT_RANGE for rows in (rgb[::32], rgb) for channel in range(3))
 
 
 def write_png(path: Path, pixels: Pixels, texts: Mapping[str, str] = {}) -> None:

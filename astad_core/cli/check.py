@@ -1,6 +1,7 @@
 """`astad check`: read a whole dataset and report on it."""
 
 import argparse
+import os
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..errors import AstadError
-from ..files import atomic_path
+from ..files import atomic_path, mark, require_replaceable
 from ..frames.frame import Frame
 from ..images import write_png
 from ..labels.classes import UNLABELLED
@@ -40,6 +41,8 @@ def run(args: argparse.Namespace) -> int:
     dataset = open_dataset(args.dataset, args.label_format)
     if args.output and dataset.holds(args.output):
         raise AstadError(f"{args.output} is inside the dataset. Give -o a folder outside it.")
+    output = args.output or Path(tempfile.mkdtemp(prefix="astad-check-"))
+    require_replaceable(output / "problems.txt", "check")
     print(f"Layout: {dataset.layout_name}\nFormat: {dataset.format_name}\nPairs: {len(dataset):,}", flush=True)
     with tqdm(total=len(dataset), unit="frame", leave=False, disable=None) as progress:
         survey = survey_dataset(dataset, progress.update)
@@ -54,13 +57,14 @@ def run(args: argparse.Namespace) -> int:
         "Unreadable frames": survey.unreadable,
     }
     print(_problem_list(problems, SHOWN_PER_PROBLEM))
-    output = args.output or Path(tempfile.mkdtemp(prefix="astad-check-"))
     if survey.readable:
         print(f"\n{_class_table(dataset, survey)}\n")
         _write_overlays(dataset, survey, output / "overlays")
     if any(problems.values()):
         with atomic_path(output / "problems.txt") as scratch:
-            scratch.write_text(_problem_list(problems) + "\n", encoding="utf-8", errors="backslashreplace")
+            scratch.write_text(
+                f"{mark('check')}\n\n{_problem_list(problems)}\n", encoding="utf-8", errors="backslashreplace"
+            )
         print(f"Every problem is listed in {output / 'problems.txt'}")
     else:
         (output / "problems.txt").unlink(missing_ok=True)
@@ -91,15 +95,19 @@ def _class_table(dataset: Dataset, survey: Survey) -> str:
 
 
 def _write_overlays(dataset: Dataset, survey: Survey, folder: Path) -> None:
-    def write(frame: Frame) -> None:
-        write_png(folder / f"{frame.name}.overlay.png", overlay(*dataset.read(frame), dataset.classes))
+    def write(frame: Frame, path: Path) -> None:
+        write_png(path, overlay(*dataset.read(frame), dataset.classes), {"Software": mark("check")})
 
+    frames = spread(survey.readable, OVERLAYS)
+    paths = [folder / f"{frame.name}.overlay.png" for frame in frames]
+    for path in paths:
+        require_replaceable(path, "check")
     with ThreadPoolExecutor() as pool:
-        list(pool.map(write, spread(survey.readable, OVERLAYS)))
+        list(pool.map(write, frames, paths))
     print(f"See that the labels match the images in {folder}")
 
 
 def _draft_table(dataset: Dataset, survey: Survey, path: Path) -> None:
-    if not path.exists():  # The user may have worked on it.
+    if not os.path.lexists(path):  # The user may have worked on it.
         write_draft(path, dataset.label_format, survey.strays)
     print(f"If the labels are your own, complete the table {path} and pass it as --label-format.")

@@ -72,10 +72,14 @@ def images_below(top: Path, confine: Confine = anywhere) -> list[str]:
 
 def list_photos(path: Path, confine: Confine = anywhere) -> list[Path]:
     """The file `path`, or the images below the folder `path`, sorted."""
+    confine(path)
     if path.is_file():
         return [path]
     if not path.is_dir():
         raise AstadError(f"{path} does not exist. Name a photo or a folder of photos.")
     if not (names := images_below(path, confine)):
         raise AstadError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). Name a folder of photos.")
-    return [path / name for name in names]
+    photos = [path / name for name in names]
+    for photo in photos:
+        confine(photo)
+    return photos

@@ -12,6 +12,7 @@ from ..errors import AstadError
 from .folders import Confine, images_below
 from .frame import Frame
 from .layouts import CONVENTIONS, Part
+from .splits import split_of
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ def _split(pattern: re.Pattern[str], name: str) -> tuple[str, tuple[str, str]]:
 def _pair(images: list[tuple[str, _File]], labels: list[tuple[str, _File]], strangers: list[_File]) -> Pairing:
     shared = {key for key, _ in images} & {key for key, _ in labels}
     image_of, label_of = _unique(images, shared), _unique(labels, shared)
-    frames = [Frame(image.name, image.path, label_of[key].path) for key, image in image_of.items()]
+    frames = [
+        Frame(image.name, image.path, label_of[key].path, split=split_of(image.name)) for key, image in image_of.items()
+    ]
     paired = {label.name for label in label_of.values()}
     return Pairing(
         sorted(frames, key=lambda frame: frame.name),

@@ -16,7 +16,7 @@ from .classes import ClassSet
 from .decode import decode, named_format
 from .detect import detect_format, is_evident, mostly_fits
 from .formats import AUTO, LabelFormat
-from .manifest import manifest_format
+from .restyled import restyled_format
 from .stored import StoredLabels, read_stored
 
 DETECTION_FILES = 16
@@ -69,7 +69,7 @@ def open_dataset(root: Path, label_format: str = AUTO, confine: Confine = anywhe
     chosen = named_format(label_format, confine)
     confine(root)
     parts = find_parts(root, confine)
-    chosen = _manifest_format(parts, confine) or chosen
+    chosen = _manifest_format(parts, chosen, confine) or chosen
     options = pairings(parts, confine)
     pairing, chosen = (_fitting(options, chosen, confine), chosen) if chosen else _detected(options, root, confine)
     layout, folders = parts[0].layout.name, [folder for part in parts for folder in (part.images, part.labels)]
@@ -89,8 +89,8 @@ def _stored_labels(frame: Frame, confine: Confine) -> StoredLabels:
     return read_stored(frame.label)
 
 
-def _manifest_format(parts: Sequence[Part], confine: Confine) -> LabelFormat | None:
-    first, *others = (manifest_format(part.base, confine) for part in parts)
+def _manifest_format(parts: Sequence[Part], asked_for: LabelFormat | None, confine: Confine) -> LabelFormat | None:
+    first, *others = (restyled_format(part.base, asked_for, confine) for part in parts)
     if any(other != first for other in others):
         raise AstadError(f"The folders beside {parts[0].base} have different classes or origins. Name one of them.")
     return first

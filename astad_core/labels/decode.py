@@ -8,8 +8,9 @@ from ..images import Pixels
 from .classes import ClassSet
 from .detect import detect_format
 from .formats import AUTO, FORMAT_NAMES, FORMATS, LabelFormat
-from .manifest import MANIFEST_FORMAT, manifest_format
+from .manifest import MANIFEST_FORMAT
 from .meaning import classes_of
+from .restyled import restyled_format
 from .stored import StoredLabels, read_stored
 from .table import TABLE_SUFFIXES, read_table
 
@@ -42,6 +43,6 @@ def read_labels(path: Path, label_format: str = AUTO, confine: Confine = anywher
     confine(path)
     stored = read_stored(path)
     roots = (folder.parent for folder in path.absolute().parents if folder.name == "labels")
-    ours = next(filter(None, (manifest_format(root, confine) for root in roots)), None)
+    ours = next(filter(None, (restyled_format(root, chosen, confine) for root in roots)), None)
     chosen = ours or chosen or detect_format([stored], path)
     return decode(stored, chosen), chosen.classes

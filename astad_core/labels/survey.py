@@ -12,12 +12,12 @@ from PIL import Image
 
 from ..errors import AstadError
 from ..frames.frame import Frame
+from ..images import is_flat
 from .checks import SizeMismatchError
 from .dataset import Dataset
 from .formats import Value
 from .meaning import MisfitError, NothingLabelledError
 
-BLANK_RANGE = 2  # An image is blank if no channel varies by more than this. JPEG adds a level or two.
 MAX_THREADS = 16
 
 
@@ -59,9 +59,7 @@ def _measure(dataset: Dataset, frame: Frame) -> _Measured | AstadError:
         rgb, ids = dataset.read(frame)
     except AstadError as error:
         return error
-    # A few rows clear nearly every image at once.
-    blank = all(np.ptp(rows[..., channel]) <= BLANK_RANGE for rows in (rgb[::32], rgb) for channel in range(3))
-    return _Measured(blank, np.array(Image.fromarray(ids).histogram(), np.int64))
+    return _Measured(is_flat(rgb), np.array(Image.fromarray(ids).histogram(), np.int64))
 
 
 def _count(survey: Survey, frame: Frame, measured: _Measured, class_count: int) -> None:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from support.label_files import TRAIN_IDS, grey, photo, plain_dataset, save
 
 from astad_core.cli.main import main
@@ -66,6 +67,21 @@ def test_nothing_is_written_inside_the_dataset(tmp_path, capsys):
     for dataset, output in ((root, root / "report"), (root / "images/val", root / "labels/val/report")):
         assert main(["check", str(dataset), "-o", str(output)]) == 1
         assert "inside the dataset" in capsys.readouterr().err and not output.exists()
+
+
+@pytest.mark.parametrize("name", ["problems.txt", "overlays/a.overlay.png"])
+@pytest.mark.parametrize("orphans", [0, 1])
+def test_only_the_command_s_own_files_are_replaced(tmp_path, capsys, name, orphans):
+    root = plain_dataset(tmp_path / "data", "a")
+    spare = photo(root / "images/spare.png")
+    assert check(root, "--label-format", "trainids") == 1
+    if not orphans:
+        spare.unlink()
+    assert check(root, "--label-format", "trainids") == orphans and not capsys.readouterr().err
+    assert (tmp_path / "report/problems.txt").exists() == bool(orphans)
+    (tmp_path / "report" / name).write_text("mine")
+    assert check(root, "--label-format", "trainids") == 1 and "did not write it" in capsys.readouterr().err
+    assert (tmp_path / "report" / name).read_text() == "mine"
 
 
 def test_check_does_not_wait_for_torch():

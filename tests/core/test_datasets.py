@@ -18,10 +18,12 @@ from support.label_files import (
 )
 
 from astad_core.errors import AstadError
+from astad_core.files import file_hash
 from astad_core.frames.folders import list_photos
 from astad_core.labels.classes import ClassSet
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.decode import read_labels
+from astad_core.labels.table import read_table
 
 VKITTI = "Scene01/15-deg-left/frames"
 LAYOUTS = {  # The image; its label, how that is written and its values; the frame's name.
@@ -184,6 +186,37 @@ def test_our_own_output_is_read_as_its_manifest_says(tmp_path, label_format):
     assert read_labels(tmp_path / "labels/a/b.png", label_format)[1] == classes
 
 
+def test_a_table_for_a_restyled_folder_is_its_source_s_or_an_error(tmp_path):
+    root, table = plain_dataset(tmp_path / "out", "a", [0, 1]), tmp_path / "table.csv"
+    table.write_text("id,class\n0,soil\n1,soil\n7,crop\n")
+    write_manifest(root)
+    for read, path in ((open_dataset, root), (read_labels, root / "labels/a.png")):
+        with pytest.raises(AstadError, match=r"restyled folder.*table\.csv cannot apply"):
+            read(path, str(table))
+    for record in ({"label_table": read_table(table).checksum}, {"settings": {"table": [file_hash(table)]}}):
+        write_manifest(root, **record)
+        assert first_row(open_dataset(root, str(table))) == [0, 1]
+
+
+def test_frames_know_their_split(tmp_path):
+    splits = {"Training/a": "train", "fog/valid/b": "val", "test/train/c": "test", "val2017/d": "val", "trains/val": ""}
+    frames = open_dataset(plain_dataset(tmp_path, splits), "trainids").frames
+    assert {frame.name: frame.split for frame in frames} == splits
+
+
+def test_a_linked_photo_cannot_leave_the_allowed_folder(tmp_path):
+    link = photo(tmp_path / "allowed/a.png").with_name("b.png")
+    link.symlink_to(photo(tmp_path / "private.png"))
+
+    def confine(path):
+        if not path.resolve().is_relative_to(link.parent):
+            raise AstadError("outside")
+
+    for path in (link, link.parent):
+        with pytest.raises(AstadError, match="outside"):
+            list_photos(path, confine)
+
+
 def test_other_manifests(tmp_path):
     write_manifest(plain_dataset(tmp_path, "a"), format="someone else's")
     assert open_dataset(tmp_path).format_name == "trainids"
@@ -213,7 +246,7 @@ def test_linked_folders_are_followed_but_do_not_loop(tmp_path):
 def test_confine_sees_every_path_that_is_opened(tmp_path, link):
     root = plain_dataset(tmp_path / "allowed", ["sub/a"], [0, 1])
     write_manifest(root)
-    (root / "table.csv").write_text("id,class\n0,road\n1,sky\n")
+    (root / "table.csv").write_text("id,class\n0,soil\n1,crop\n")
 
     def confine(path):
         if not path.resolve().is_relative_to(root.resolve()):
