@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from functools import cache
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor
 
-from ..labels.maps import LabelMaps
+from ..labels.maps import Anchor, Draw, LabelMaps
 from .inputs import check_frames
 from .photos import Photos
 from .strength import Strength
@@ -38,6 +40,7 @@ class Restyler(ABC, Generic[LookT, FitT]):
     version: ClassVar[int]  # Raise it when the same inputs would give other pixels, so that no job resumes across that.
     graphs: ClassVar[Graphs | None] = None
     needs_checkpoint: ClassVar[bool] = False  # If so, the commands run it in ComfyUI.
+    blends: ClassVar[bool] = False  # Whether a fit is a NamedTuple of tensors `[B, ...]` that may be averaged
 
     strength: float = 1.0
     class_strengths: str = ""
@@ -66,4 +69,30 @@ class Restyler(ABC, Generic[LookT, FitT]):
 
     def restyle(self, look: LookT, frames: Tensor, labels: LabelMaps) -> Tensor:
         self.check(look, frames, labels)
-        return self.apply(self.fit(look, frames, labels), frames, labels)
+        return self.apply(self.steady_fit(look, frames, labels), frames, labels)
+
+    def steady_fit(self, look: LookT, frames: Tensor, labels: LabelMaps) -> FitT:
+        """As `fit`, but a frame of a clip takes a blend of its anchors' fits, so that the clip does not flicker."""
+        if not (self.blends and any(labels.anchors)):
+            return self.fit(look, frames, labels)
+
+        @cache
+        def fit_of(anchor: Anchor, draw: Draw) -> Any:
+            own = LabelMaps(anchor.ids[None], labels.classes, (draw.name,), given_draws=(draw,))
+            return self.fit(look, (anchor.frame[None] / 255).to(frames), own)
+
+        fits = [
+            _blend([fit_of(anchor, draw) for anchor in anchors], list(anchors.values()))
+            if anchors
+            else self.fit(look, frames[row, None], labels.rows([row]))
+            for row, (anchors, draw) in enumerate(zip(labels.anchors, labels.draws, strict=True))
+        ]
+        return _joined(fits)
+
+
+def _blend(fits: list[Any], weights: list[float]) -> Any:
+    return type(fits[0])(*(sum(map(torch.mul, parts, weights)) for parts in zip(*fits, strict=True)))
+
+
+def _joined(fits: list[Any]) -> Any:
+    return type(fits[0])(*map(torch.cat, zip(*fits, strict=True)))
