@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from astad_core.labels.maps import resize_labels
+from astad_core.transfer.diffusion.attention.class_order import ClassOrder
 from astad_core.transfer.diffusion.attention.filter import filtered_attention
-from astad_core.transfer.diffusion.attention.layout import SortedTokens
 from astad_core.transfer.diffusion.settings import AttentionFilter
 
 from .inputs import labelled_frame
@@ -20,7 +20,7 @@ LAYERS = (((32, 64), 80), ((64, 128), 40))  # Grid and head width at 1024×512
 def _rivals(labels: torch.Tensor, grid: tuple[int, int], width: int) -> list[Callable[[], object]]:
     """The filter, with its threshold, sorting and blending, and SDPA. `labels` `[2, H, W]` are frame and photo."""
     q, k, v, content = torch.randn(4, 1, grid[0] * grid[1], HEADS * width, device=DEVICE, dtype=PRECISION)
-    frame, photo = (SortedTokens(ids[None].to(DEVICE)) for ids in resize_labels(labels, grid))
+    frame, photo = (ClassOrder(ids[None].to(DEVICE)) for ids in resize_labels(labels, grid))
     by_head = [tokens.unflatten(2, (HEADS, width)).transpose(1, 2) for tokens in (q, k, v)]
     return [
         lambda: filtered_attention(q, k[0], v[0], content, HEADS, frame, photo, AttentionFilter()),

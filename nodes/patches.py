@@ -10,17 +10,17 @@ from ..astad_core.transfer.diffusion.settings import THRESHOLDS, AttentionFilter
 from .host.unet import find_layers
 from .sockets import CATEGORY, gamma_input
 
-METHOD_KEY = "astad_method"
+PARTS_KEY = "astad_parts"
 
 
-def method_of(model: ModelPatcher) -> Parts:
-    return model.model_options.get(METHOD_KEY, Parts(voting=None, attention_filter=None, adain=None))
+def parts_of(model: ModelPatcher) -> Parts:
+    return model.model_options.get(PARTS_KEY, Parts(voting=None, attention_filter=None, adain=None))
 
 
 def _patched(model: ModelPatcher, **part: Any) -> io.NodeOutput:
     find_layers(model)  # Refuses an unsupported model at the first node that sees it.
     clone = model.clone()
-    clone.model_options[METHOD_KEY] = replace(method_of(model), **part)
+    clone.model_options[PARTS_KEY] = replace(parts_of(model), **part)
     return io.NodeOutput(clone)
 
 

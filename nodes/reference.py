@@ -5,13 +5,10 @@ from typing import Any
 from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io
 
-from ..astad_core.transfer.diffusion.schedule import START_TIMESTEP, STEPS, Schedule
+from ..astad_core.transfer.diffusion.restyler import DiffusionRestyler
 from ..astad_core.transfer.photos import Photos
-from ..astad_core.transfer.sizing import MEGAPIXELS
-from .host.conditioning import for_reference
-from .host.models import VaeCodec
-from .host.prepared import PreparedReference
-from .host.unet import family, find_layers, weights_fingerprint
+from .host.conditioning import Guidance
+from .host.model import ComfyModel
 from .sockets import CATEGORY, PHOTOS, REFERENCE, seed_input
 
 
@@ -30,11 +27,15 @@ class PrepareReference(io.ComfyNode):
                 PHOTOS.Input("photos", tooltip="From DINO Prior Extractor."),
                 seed_input("Seeds the photos' noise."),
                 io.Int.Input(
-                    "steps", default=STEPS, min=4, max=100, tooltip="Each costs a frame two passes of the model."
+                    "steps",
+                    default=DiffusionRestyler.steps,
+                    min=4,
+                    max=100,
+                    tooltip="Each costs a frame two passes of the model.",
                 ),
                 io.Float.Input(
                     "megapixels",
-                    default=MEGAPIXELS,
+                    default=DiffusionRestyler.megapixels,
                     min=0.01,
                     max=2.0,
                     step=0.01,
@@ -42,7 +43,7 @@ class PrepareReference(io.ComfyNode):
                 ),
                 io.Int.Input(
                     "start_timestep",
-                    default=START_TIMESTEP,
+                    default=DiffusionRestyler.start_timestep,
                     min=101,
                     max=999,
                     advanced=True,
@@ -57,28 +58,7 @@ class PrepareReference(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls,
-        model: ModelPatcher,
-        vae: Any,
-        conditioning: list,
-        photos: Photos,
-        seed: int,
-        steps: int,
-        megapixels: float,
-        start_timestep: int,
-        freeu: bool,
+        cls, model: ModelPatcher, vae: Any, conditioning: list, photos: Photos, **options: Any
     ) -> io.NodeOutput:
-        find_layers(model)
-        prepared = PreparedReference(
-            photos,
-            VaeCodec(vae, model),
-            for_reference(conditioning),
-            weights_fingerprint(model),
-            Schedule.from_model(model.get_model_object("model_sampling").sigmas, steps, start_timestep),
-            megapixels,
-            freeu and family(model) == "SD15",
-            seed,
-        )
-        if photos.combination != "one_per_frame":
-            prepared.of(None)
-        return io.NodeOutput(prepared)
+        restyler = DiffusionRestyler(model=ComfyModel(model, vae, Guidance.for_photos(conditioning)), **options)
+        return io.NodeOutput(restyler.prepare(photos))

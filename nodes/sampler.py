@@ -1,26 +1,26 @@
 """ASTAD Sampler."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
+import torch.nn.functional as F
 from comfy.model_patcher import ModelPatcher
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..astad_core.errors import AstadError
+from ..astad_core.labels.classes import ClassSet
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.seeds import named_seed
+from ..astad_core.tensors import draw_labels
+from ..astad_core.transfer.diffusion.full_size import Edit
+from ..astad_core.transfer.diffusion.look import DiffusionLook
+from ..astad_core.transfer.diffusion.restyler import DiffusionRestyler
 from ..astad_core.transfer.fidelity import fidelity
-from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.sizing import resize
-from ..astad_core.transfer.strength import Strength
-from .host.denoiser import Guidance
-from .host.models import VaeCodec
-from .host.prepared import PreparedReference
-from .host.restyle import Restyler
-from .host.unet import find_layers, weights_fingerprint
-from .patches import method_of
+from .host.conditioning import Guidance
+from .host.model import ComfyModel
+from .patches import parts_of
 from .sockets import (
     CATEGORY,
     REFERENCE,
@@ -59,6 +59,14 @@ class Sampler(io.ComfyNode):
                     advanced=True,
                     tooltip="Guidance. The method uses none (1); any other value doubles the time.",
                 ),
+                io.Boolean.Input(
+                    "plain_decode",
+                    default=DiffusionRestyler.plain_decode,
+                    optional=True,
+                    advanced=True,
+                    tooltip="The paper's output: the decoded latent, scaled up. Signs and thin objects come out "
+                    "blurred, and no class is protected unless class_strengths lists it.",
+                ),
             ],
             outputs=[
                 *restyled_outputs(),
@@ -74,36 +82,42 @@ class Sampler(io.ComfyNode):
         model: ModelPatcher,
         vae: Any,
         positive: list,
-        reference: PreparedReference,
+        reference: DiffusionLook,
         frames: Tensor,
         labels: LabelMaps,
-        seed: int,
-        strength: float,
-        class_strengths: str,
         cfg: float,
         negative: list | None = None,
+        **options: Any,
     ) -> io.NodeOutput:
-        frames, strengths = from_image(frames), Strength(strength, class_strengths)
-        check_frames(frames, labels)
-        reference.photos.check_classes(labels.classes)
-        strengths.parse(labels.classes)  # A typing mistake should not wait for the sampling.
-        find_layers(model)
-        if weights_fingerprint(model) != reference.weights:
+        if negative is None and cfg != 1:
+            raise AstadError(f"`cfg` is {cfg} but there is no negative conditioning. Connect one, or set `cfg` to 1.")
+        frames = from_image(frames).cpu()
+        adapter = ComfyModel(model, vae, Guidance(positive, negative or positive, cfg, len(frames)))
+        if not adapter.has_weights_of(cast(ComfyModel, reference.model)):
             raise AstadError(
                 "The reference was made with other weights. Give ASTAD Reference the same checkpoint and LoRAs."
             )
-        if negative is None and cfg != 1:
-            raise AstadError(f"cfg is {cfg} but there is no negative conditioning. Connect one, or set cfg to 1.")
 
-        labels = replace(labels, seeds=tuple(named_seed(seed, name) for name in labels.names))
-        guidance = Guidance(positive, negative or positive, cfg)
-        restyler = Restyler(VaeCodec(vae, model), reference, method_of(model), strengths, guidance)
-        images, maps, alphas, latents = zip(*restyler.restyle(frames, labels), strict=True)
+        restyler = DiffusionRestyler(model=adapter, parts=parts_of(model), **reference.options | options)
+        restyler.check(reference, frames, labels)
+        edits = restyler.fit(reference, frames, labels)
+        images = restyler.apply(edits, frames, labels)
+        latents = torch.stack([edit.original.lerp(edit.edited, restyler.strength) for edit in edits])
         return io.NodeOutput(
-            to_image(torch.stack(images)),
-            labels,
+            to_image(images),
+            replace(labels, seeds=restyler.noise_seeds(labels)),
             list(map(fidelity, frames, images, labels.ids)),
-            to_image(torch.cat([resize(drawn[None], maps[0].shape[1:]) for drawn in maps]).clamp_(0, 1)),
-            torch.stack(alphas),
-            {"samples": torch.stack(latents)},
+            to_image(_reference_maps(edits, labels.classes)),
+            _alpha_masks(edits, frames.shape[2:]),
+            {"samples": adapter.codec.unscaled(latents).cpu()},
         )
+
+
+def _reference_maps(edits: list[Edit], classes: ClassSet) -> Tensor:
+    maps = [draw_labels(edit.reference_pixels, edit.reference_labels.cpu(), classes) for edit in edits]
+    return torch.cat([resize(drawn[None], (maps[0].shape[1], maps[0].shape[2])) for drawn in maps]).clamp_(0, 1)
+
+
+def _alpha_masks(edits: list[Edit], size: torch.Size) -> Tensor:
+    alphas = torch.stack([edit.alpha for edit in edits]).clamp(0, 1).cpu()
+    return F.interpolate(alphas[:, None], size, mode="bilinear")[:, 0]

@@ -1,7 +1,6 @@
 """ComfyUI's guided model as the core's `Denoiser`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,44 +11,32 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
 from ...astad_core.errors import AstadError
-from ...astad_core.transfer.denoiser import Denoiser
+from ...astad_core.transfer.denoiser import Denoiser, Run
 from ...astad_core.transfer.diffusion.freeu import FREEU_BLOCKS, freeu
-from ...astad_core.transfer.diffusion.schedule import Schedule
+from .conditioning import Guidance
 from .hooks import AttentionHooks, Options, stock_attention
 from .precision import keep_bfloat16
-from .unet import find_layers
+from .unet import Layers
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Guidance:
-    positive: list
-    negative: list
-    cfg: float = 1.0
-
-
 def with_denoiser(
-    job: Callable[[Denoiser], T],
-    model: ModelPatcher,
-    guidance: Guidance,
-    schedule: Schedule,
-    shape: torch.Size,
-    use_freeu: bool,
+    work: Callable[[Denoiser], T], model: ModelPatcher, layers: Layers, guidance: Guidance, run: Run
 ) -> T:
-    """Call `job` inside ComfyUI's sampling loop, with `model` loaded for latents of `shape`."""
-    hooks = AttentionHooks(find_layers(model), _patch_sources(model))
+    """Call `work` inside ComfyUI's sampling loop, with `model` loaded for `run`."""
+    hooks = AttentionHooks(layers, _patch_sources(model))
     results = []
 
     def loop(guided: Callable[..., Tensor], x: Tensor, sigmas: Tensor, extra_args: Options, **_: Any) -> Tensor:
-        results.append(job(partial(hooks.denoise, partial(guided, **extra_args))))
+        results.append(work(partial(hooks.denoise, partial(guided, **extra_args))))
         return x
 
-    guider = comfy.samplers.CFGGuider(_hooked(model, hooks, use_freeu))
+    guider = comfy.samplers.CFGGuider(_hooked(model, hooks, run.freeu))
     guider.set_conds(guidance.positive, guidance.negative)
     guider.set_cfg(guidance.cfg)
-    blank = torch.zeros(shape)  # The job brings its own latents and noise.
-    guider.sample(blank, blank, comfy.samplers.KSAMPLER(loop), torch.tensor(schedule.sigmas), seed=0)
+    blank = torch.zeros(run.shape)  # The work brings its own latents and noise.
+    guider.sample(blank, blank, comfy.samplers.KSAMPLER(loop), torch.tensor(run.sigmas), seed=0)
     return results.pop()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import comfy.model_base
+import comfy.model_sampling
 import torch
 from comfy.ldm.modules.attention import SpatialTransformer
 from comfy.ldm.modules.diffusionmodules.openaimodel import Upsample
@@ -51,12 +52,22 @@ def find_layers(model: ModelPatcher) -> Layers:
     return Layers({layer: stride for layer, stride in strides.items() if stride in finest}, voting)
 
 
+def noise_levels(model: ModelPatcher) -> torch.Tensor:
+    """The sigmas that the model takes, where a noisy latent is `clean + sigma * noise`."""
+    sampling = model.get_model_object("model_sampling")
+    if isinstance(sampling, comfy.model_sampling.CONST):
+        raise AstadError(
+            f"This {family(model)} model is set to flow sampling, which ASTAD does not support. "
+            "Remove the ModelSampling node before it, or load an ordinary SD1.5, SD2 or SDXL checkpoint."
+        )
+    return sampling.sigmas.cpu()
+
+
 def weights_fingerprint(model: ModelPatcher) -> str:
     """Tells checkpoints and LoRAs apart by a few values of every tensor, and survives reloading the same ones."""
     digest = hashlib.sha256()
     for key, ((weight, _), *patches) in sorted(model.get_key_patches("diffusion_model.").items()):
         digest.update(repr((key, *_samples([weight, patches]))).encode())
-    digest.update(repr(model.get_model_object("model_sampling").sigmas.tolist()).encode())
     return digest.hexdigest()
 
 

@@ -24,7 +24,7 @@ class NotOnCpu(torch.Tensor):
 
 
 @given(label_lists, label_lists, st.integers(1, 3), st.integers(1, 9), st.floats(0, 4), st.booleans())
-def test_any_layout_matches_the_dense_filter(frame_labels, style_labels, heads, width, spreads, gpu_route):
+def test_any_labelling_matches_the_dense_filter(frame_labels, style_labels, heads, width, spreads, gpu_route):
     generator = torch.Generator().manual_seed(0)
     q, content = torch.randn(2, len(frame_labels), heads * width, generator=generator, dtype=torch.float64)
     k, v = torch.randn(2, len(style_labels), heads * width, generator=generator, dtype=torch.float64)

@@ -15,6 +15,7 @@ from astad_core.images import write_png
 from astad_core.labels.classes import UNLABELLED
 from astad_core.scenes import street_scene
 from astad_core.transfer.choosing import choose_photos
+from astad_core.transfer.denoiser import PlainModel
 from astad_core.transfer.diffusion.detail import restore_detail
 from astad_core.transfer.diffusion.full_size import decode_frames, encode_frames
 from astad_core.transfer.diffusion.mosaic import Mosaic
@@ -39,6 +40,9 @@ class BlurryCodec:
 
     def decode(self, latents):
         return F.interpolate(latents, scale_factor=2, mode="bilinear")
+
+
+MODEL = PlainModel(None, BlurryCodec(), None)
 
 
 def through_codec(image):
@@ -87,7 +91,7 @@ def test_a_two_pixel_pole_survives_its_sky_changing_with_no_shift_or_halo():
 @pytest.mark.parametrize("size", [(375, 621), (5, 7)])
 def test_strength_zero_returns_the_frame_exactly(size):
     frames, labels = FRAMES[..., : size[0], : size[1]], replace(LABELS, ids=IDS[None, : size[0], : size[1]])
-    latents = encode_frames(BlurryCodec(), frames, 0.06)
+    latents = encode_frames(MODEL, frames, 0.06)
     assert torch.equal(decode_frames(BlurryCodec(), frames, labels, latents, 1 - latents, STYLED, Strength(0)), frames)
     assert not torch.allclose(
         decode_frames(BlurryCodec(), frames, labels, latents, latents / 2, STYLED, Strength()), frames
@@ -97,14 +101,14 @@ def test_strength_zero_returns_the_frame_exactly(size):
 @pytest.mark.parametrize("car_id", [UNLABELLED, CLASS["bus"], CLASS["car"]])
 def test_what_has_no_style_dims_with_a_dark_frame_and_what_has_one_keeps_it(car_id):
     labels, cars = replace(LABELS, ids=LABELS.ids.masked_fill(CLASS["car"] == IDS, car_id)), CLASS["car"] == IDS
-    latents, edited = (encode_frames(BlurryCodec(), f, 0.06) for f in (FRAMES, FRAMES.where(cars, 0.2 * FRAMES)))
+    latents, edited = (encode_frames(MODEL, f, 0.06) for f in (FRAMES, FRAMES.where(cars, 0.2 * FRAMES)))
     result = decode_frames(BlurryCodec(), FRAMES, labels, latents, edited, torch.arange(19) != CLASS["bus"], Strength())
     gain = class_mean(result[0], IDS, "car").mean() / class_mean(FRAME, IDS, "car").mean()
     assert gain > 0.9 if car_id == CLASS["car"] else gain < 0.35
 
 
 def test_nan_from_the_model_is_an_error_not_a_black_picture():
-    latents = encode_frames(BlurryCodec(), FRAMES, 0.06)
+    latents = encode_frames(MODEL, FRAMES, 0.06)
     with pytest.raises(AstadError, match="--fp32-vae"):
         decode_frames(BlurryCodec(), FRAMES, LABELS, latents, latents * torch.nan, STYLED, Strength())
 

@@ -42,18 +42,19 @@ def reference(steps=20, denoiser=toy_network.denoiser):
     return prepare_reference(denoiser, [photo], [STYLE[None]], CLASSES, Schedule.from_model(SIGMAS, steps), seed=3)
 
 
-def run(method, steps=20, denoiser=toy_network.denoiser):
-    return sampler.sample(denoiser, LATENT[None], LABELS[None], [11], reference(steps), method)
+def run(parts, steps=20, denoiser=toy_network.denoiser, labels=LABELS, styles=None):
+    target = sampler.Target(reference(steps), styles)
+    return sampler.sample(denoiser, LATENT[None], labels[None], [11], [target], parts)[0]
 
 
 def test_default_schedule_is_the_last_twenty_of_fifty_steps():
-    schedule = Schedule.from_model(torch.arange(1000.0))
-    assert schedule.sigmas == (*range(381, 0, -20), 0)
+    schedule = Schedule.from_model(SIGMAS)
+    assert schedule.sigmas == (*SIGMAS[range(381, 0, -20)].tolist(), 0)
     assert (schedule.first_hybrid, schedule.first_injected) == (5, 6)
 
 
 @pytest.mark.parametrize(
-    ("method", "options", "steps"),
+    ("parts", "options", "steps"),
     [
         (Parts(attention_filter=EXACT), {}, 20),
         (Parts(attention_filter=EXACT), {}, 7),
@@ -83,7 +84,7 @@ def test_default_schedule_is_the_last_twenty_of_fifty_steps():
         "settings",
     ],
 )
-def test_a_whole_run_matches_the_literal_method(method, options, steps):
+def test_a_whole_run_matches_the_literal_method(parts, options, steps):
     sigmas = Schedule.from_model(SIGMAS, steps).sigmas
     noises = literal.noise_for(11, steps + 1, LATENT), literal.noise_for(named_seed(3, "reference"), steps + 1, STYLE)
     maps = LABELS.long(), PRIOR.long(), BEST.long(), UNSURE
@@ -91,7 +92,7 @@ def test_a_whole_run_matches_the_literal_method(method, options, steps):
         toy_network.network, (LATENT, STYLE), noises, sigmas, *maps, **options
     )
 
-    ours = run(method, steps)
+    ours = run(parts, steps)
     assert literal.relative_error(ours.latents[0], latent) < 1e-9
     assert literal.relative_error(ours.alpha[0], alpha) < 1e-9
     assert torch.equal(ours.reference_labels[0].long(), style_labels)
@@ -107,8 +108,7 @@ def test_the_vote_repairs_the_prior_only_where_it_may():
 
 def test_with_nothing_to_edit_the_loop_returns_the_latent(monkeypatch):
     monkeypatch.setattr(sampler, "global_adain", lambda latents, style: latents)
-    unlabelled = torch.full_like(LABELS, UNLABELLED)[None]
-    result = sampler.sample(toy_network.denoiser, LATENT[None], unlabelled, [11], reference(), Parts())
+    result = run(Parts(), labels=torch.full_like(LABELS, UNLABELLED))
     assert literal.relative_error(result.latents[0], LATENT) < 1e-12
     assert not result.alpha.any()
 
@@ -129,7 +129,7 @@ def test_a_frame_costs_38_passes_and_a_photo_15():
 def test_a_frame_is_the_same_alone_and_in_a_batch():
     other_labels, other = scene([[4, 0], [1, 1]], (16, 16), 5)
     latents, labels = torch.stack([other, LATENT]), torch.stack([other_labels, LABELS])
-    batch = sampler.sample(toy_network.denoiser, latents, labels, [4, 11], reference(), Parts())
+    (batch,) = sampler.sample(toy_network.denoiser, latents, labels, [4, 11], [sampler.Target(reference())], Parts())
     assert literal.relative_error(batch.latents[1], run(Parts()).latents[0]) < 1e-12
     schedule = Schedule.from_model(SIGMAS)
     assert torch.equal(schedule.add_noise(latents, [4, 11])[:, 1], schedule.add_noise(LATENT[None], [11])[:, 0])
@@ -137,6 +137,6 @@ def test_a_frame_is_the_same_alone_and_in_a_batch():
 
 def test_given_styles_take_the_place_of_the_references():
     styles = class_moments(LATENT[None] + 2, erode(LABELS[None]), CLASSES)
-    result = sampler.sample(toy_network.denoiser, LATENT[None], LABELS[None], [11], reference(), Parts(), styles)
+    result = run(Parts(), styles=styles)
     reached = class_moments(result.latents, erode(LABELS[None]), CLASSES)
     assert torch.allclose(reached.mean, styles.mean, atol=0.2)

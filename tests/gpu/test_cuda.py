@@ -29,9 +29,9 @@ def test_the_fused_filter_is_chosen_and_agrees_at_real_and_ragged_sizes(width, d
 
 
 def test_the_portable_filter_agrees_with_the_cpu():
-    def on_gpu(queries, keys, values, query_layout, key_layout, tau):
+    def on_gpu(queries, keys, values, query_order, key_order, tau):
         tokens = (part.cuda() for part in (queries, keys, values))
-        return portable.attend_within_classes(*tokens, query_layout, key_layout, tau.cuda()).cpu()
+        return portable.attend_within_classes(*tokens, query_order, key_order, tau.cuda()).cpu()
 
     assert backends.disagreement(on_gpu, torch.device("cpu"), torch.float32, 8, 40, (2048, 1920)) < 1e-3
 

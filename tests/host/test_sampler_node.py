@@ -108,7 +108,7 @@ def test_a_frame_is_the_same_alone_and_in_a_batch_with_its_own_controlnet_hint(m
         return latent(positive=positive, **part)
 
     alone = torch.cat([controlled(graph.row(inputs, index)) for index in (1, 2)])
-    monkeypatch.setattr(pack_module("nodes.host.restyle"), "frames_per_pass", lambda *_: 2)
+    monkeypatch.setattr(pack_module("nodes.host.model").ComfyModel, "frames_per_pass", lambda *_: 2)
     assert relative_error(controlled(inputs)[1:], alone) < 1e-3
     assert max(passes) == 2
     assert relative_error(latent(**graph.row(inputs, 2)), alone[1:]) > 0.01
@@ -150,7 +150,7 @@ def test_mismatched_labels_are_named():
 
 
 def test_running_out_of_memory_splits_the_batch_and_then_names_the_remedy(monkeypatch, baseline):
-    monkeypatch.setattr(pack_module("nodes.host.restyle"), "frames_per_pass", lambda *_: 4)
+    monkeypatch.setattr(pack_module("nodes.host.model").ComfyModel, "frames_per_pass", lambda *_: 4)
     limit = 1
 
     def allocate(_, inputs):
@@ -160,7 +160,7 @@ def test_running_out_of_memory_splits_the_batch_and_then_names_the_remedy(monkey
     with unet("tiny").model.diffusion_model.register_forward_pre_hook(allocate):
         assert relative_error(latent(**scene(count=2))[:1], baseline) < 1e-3
         limit = 0
-        with pytest.raises(ValueError, match="Lower megapixels"):
+        with pytest.raises(ValueError, match="Lower `megapixels`"):
             restyle()
 
 

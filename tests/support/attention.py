@@ -5,8 +5,8 @@ from functools import cache
 import torch
 
 from astad_core.labels.maps import resize_labels
+from astad_core.transfer.diffusion.attention.class_order import ClassOrder
 from astad_core.transfer.diffusion.attention.filter import filtered_attention
-from astad_core.transfer.diffusion.attention.layout import SortedTokens
 from astad_core.transfer.diffusion.settings import AttentionFilter
 
 from . import literal
@@ -16,8 +16,8 @@ GRID = (24, 48)
 
 
 def ours(q, k, v, content, heads, frame_labels, style_labels, settings=None):
-    layouts = [SortedTokens(labels.view(1, 1, -1).to(q.device)) for labels in (frame_labels, style_labels)]
-    output, alpha = filtered_attention(q[None], k, v, content[None], heads, *layouts, settings or AttentionFilter())
+    orders = [ClassOrder(labels.view(1, 1, -1).to(q.device)) for labels in (frame_labels, style_labels)]
+    output, alpha = filtered_attention(q[None], k, v, content[None], heads, *orders, settings or AttentionFilter())
     return output[0], alpha[0]
 
 

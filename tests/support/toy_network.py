@@ -3,10 +3,10 @@
 import torch
 import torch.nn.functional as F
 
-from astad_core.transfer.denoiser import Site
+from astad_core.transfer.denoiser import PlainModel, Site
 from astad_core.transfer.diffusion.reference import prepare_reference
-from astad_core.transfer.diffusion.sampler import sample
-from astad_core.transfer.diffusion.schedule import Schedule
+from astad_core.transfer.diffusion.sampler import Target, sample
+from astad_core.transfer.diffusion.schedule import Schedule, stable_diffusion_sigmas
 from astad_core.transfer.diffusion.settings import Parts
 
 from .literal import plain_attention
@@ -51,6 +51,21 @@ def denoiser(noisy, sigma, probe):
     return network(noisy, sigma, attention)
 
 
+class BlockCodec:
+    """A latent pixel is the mean colour of its 8×8 block, and that colour's brightness."""
+
+    def encode(self, images):
+        colours = F.avg_pool2d(images, 8) * 4 - 2
+        return torch.cat([colours, colours.mean(1, keepdim=True)], dim=1)
+
+    def decode(self, latents):
+        return F.interpolate((latents[:, :3] + 2) / 4, scale_factor=8, mode="bilinear").clamp(0, 1)
+
+
+def model(denoiser=denoiser):
+    return PlainModel(denoiser, BlockCodec(), stable_diffusion_sigmas())
+
+
 def move_weights(monkeypatch, device):
     """So that a pass copies nothing to `device`."""
     moved = {"FIRST": FIRST.to(device), "LAST": LAST.to(device), "LAYERS": [weight.to(device) for weight in LAYERS]}
@@ -64,4 +79,4 @@ def sampled(device, denoiser=denoiser, on_step=lambda step, denoised: None):
     latents = torch.randn(3, 4, 16, 32, generator=torch.Generator().manual_seed(0)).to(device)
     schedule, labels = Schedule((1.2, 0.9, 0.6, 0.3, 0.1, 0.0)), frames_and_labels(1, 2, **size)[1]
     reference = prepare_reference(denoiser, [photo(7, "dusk", **size)], [latents[2:]], 19, schedule, 0)
-    return sample(denoiser, latents[:2], labels.ids, [1, 2], reference, Parts(), on_step=on_step).latents.cpu()
+    return sample(denoiser, latents[:2], labels.ids, [1, 2], [Target(reference)], Parts(), on_step)[0].latents.cpu()

@@ -1,42 +1,49 @@
 """Between full-size frames and the latents that the sampler edits."""
 
-from typing import Protocol
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...errors import AstadError
-from ...labels.classes import UNLABELLED
+from ...labels.classes import UNLABELLED, ClassSet
 from ...labels.maps import LabelMaps, resize_labels
+from ..denoiser import Codec, DiffusionModel
 from ..moments import class_moments
 from ..sizing import resize, working_size
 from ..strength import Strength
 from .detail import restore_detail
 
 
-class Codec(Protocol):
-    """A VAE whose latents are scaled as the denoiser expects."""
+class Edit(NamedTuple):
+    """What the sampler made of one frame."""
 
-    def encode(self, images: Tensor) -> Tensor:
-        """`[B, 3, H, W]` in 0..1 to `[B, C, H / 8, W / 8]`."""
+    original: Tensor  # [C, h, w]: the frame's latent
+    edited: Tensor  # [C, h, w]
+    alpha: Tensor  # [h, w]: Eq. 12, averaged over heads, layers and steps
+    styled: Tensor  # [K]: the classes that the reference shows
+    reference_pixels: Tensor  # [3, H', W']
+    reference_labels: Tensor  # [h', w'], after the last vote
 
-    def decode(self, latents: Tensor) -> Tensor:
-        """The reverse."""
+
+def encode_frames(model: DiffusionModel, frames: Tensor, megapixels: float) -> Tensor:
+    """The latents of `frames` `[B, 3, H, W]` at working size, on the model's device."""
+    small = resize(frames.to(model.device), working_size(frames.shape[2], frames.shape[3], megapixels))
+    return model.codec.encode(small.clamp(0, 1)).to(model.device)
 
 
-def encode_frames(codec: Codec, frames: Tensor, megapixels: float) -> Tensor:
-    """The latents of `frames` `[B, 3, H, W]` at working size."""
-    return codec.encode(resize(frames, working_size(frames.shape[2], frames.shape[3], megapixels)).clamp(0, 1))
+def decode_frame(
+    codec: Codec, edit: Edit, frame: Tensor, ids: Tensor, classes: ClassSet, strength: Strength, plain: bool = False
+) -> Tensor:
+    labels = LabelMaps(ids[None], classes, ("",))
+    return decode_frames(codec, frame[None], labels, edit.original[None], edit.edited[None], edit.styled, strength)[0]
 
 
 def decode_frames(
     codec: Codec, frames: Tensor, labels: LabelMaps, latents: Tensor, edited: Tensor, styled: Tensor, strength: Strength
 ) -> Tensor:
-    """`frames` `[B, 3, H, W]` with the edit that turned their `latents` into `edited`.
-
-    `styled` `[K]` marks the classes that the reference shows.
-    """
+    """`frames` `[B, 3, H, W]` with the edit that turned their `latents` into `edited`."""
     round_trips, small_edits = codec.decode(latents).to(frames), codec.decode(edited).to(frames)
     if not (round_trips.sum() + small_edits.sum() + edited.sum().to(frames)).isfinite():
         raise AstadError(

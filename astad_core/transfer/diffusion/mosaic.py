@@ -44,7 +44,7 @@ def _choose(coverage: Tensor, budget: int) -> Tensor:
 
     Each class's fullest tiles go first, so that one seen in a single photo survives. The rest are spread at random.
     """
-    # Chance breaks every tie, or the first photo would win them all.
+    # Ties are broken at random, so that the first photo is not favoured.
     chance = torch.rand(len(coverage), generator=torch.Generator().manual_seed(0))
     shares, fullest = (coverage * (1 + 0.01 * chance[:, None])).sort(dim=0, descending=True, stable=True)
     tier = torch.zeros(len(coverage))

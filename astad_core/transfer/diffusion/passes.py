@@ -9,20 +9,20 @@ from torch import Tensor
 
 from ...labels.maps import resize_labels
 from ..denoiser import Probe, Site
+from .attention.class_order import ClassOrder
 from .attention.filter import filtered_attention
-from .attention.layout import SortedTokens
 from .reference import Kept
 from .settings import AttentionFilter
 
 
-class SortedTokensByGrid(dict[tuple[int, int], SortedTokens]):
-    """The class layout of `labels` `[B, h, w]` on each token grid, sorted on first use."""
+class ClassOrders(dict[tuple[int, int], ClassOrder]):
+    """The class order of `labels` `[B, h, w]` on each token grid, found on first use."""
 
     def __init__(self, labels: Tensor, by_class: bool) -> None:
         self.labels = labels if by_class else torch.zeros_like(labels)
 
-    def __missing__(self, grid: tuple[int, int]) -> SortedTokens:
-        return self.setdefault(grid, SortedTokens(resize_labels(self.labels, grid)))
+    def __missing__(self, grid: tuple[int, int]) -> ClassOrder:
+        return self.setdefault(grid, ClassOrder(resize_labels(self.labels, grid)))
 
 
 @dataclass
@@ -51,8 +51,8 @@ class OutputPass(Probe):
 
     content: ContentPass
     kept: dict[Kept, Tensor]
-    frame_layouts: SortedTokensByGrid
-    reference_layouts: SortedTokensByGrid
+    frame_orders: ClassOrders
+    reference_orders: ClassOrders
     settings: AttentionFilter | None
     alphas: list[Tensor] = field(default_factory=list)  # One [B, h, w] per layer
 
@@ -64,12 +64,12 @@ class OutputPass(Probe):
             queries,
             style_keys.flatten(0, 1),
             style_values.flatten(0, 1),
-            self.content.outputs.pop(site),
+            self.content.outputs[site],
             site.heads,
-            self.frame_layouts[site.grid],
-            self.reference_layouts[style_keys.shape[0], style_keys.shape[1]],
+            self.frame_orders[site.grid],
+            self.reference_orders[style_keys.shape[0], style_keys.shape[1]],
             self.settings,
         )
         if site.branch is None:
-            self.alphas.append(F.interpolate(alpha.view(-1, 1, *site.grid), self.frame_layouts.labels.shape[1:])[:, 0])
+            self.alphas.append(F.interpolate(alpha.view(-1, 1, *site.grid), self.frame_orders.labels.shape[1:])[:, 0])
         return output

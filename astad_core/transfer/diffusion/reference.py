@@ -43,6 +43,17 @@ class Reference:
         """Which classes `[K]` the photos show."""
         return shows(self.by_photo.share.amax(0)[:, 0])
 
+    @property
+    def grids(self) -> list[Tensor]:
+        return [grid for grids in self.kept.values() for grid in grids.values()]
+
+    @property
+    def nbytes(self) -> int:
+        return self.noisy.nbytes + sum(grid.nbytes for grid in self.grids)
+
+    def kept_on(self, device: torch.device, step: int) -> dict[Kept, Tensor]:
+        return {name: grid.to(device, non_blocking=True) for name, grid in self.kept.get(step, {}).items()}
+
 
 @dataclass
 class _Keeper(Probe):
@@ -96,8 +107,8 @@ def prepare_reference(
 
     def joined(pieces: list[Tensor]) -> Tensor:
         grid = mosaic.join(pieces)
-        pieces.clear()  # Or the reference would be held twice.
-        return grid.pin_memory() if latents[0].is_cuda else grid
+        pieces.clear()  # Frees the tiles, so that the reference is never held twice.
+        return grid
 
     labels, contested = mosaic.join(maps).unbind(-1)
     return Reference(

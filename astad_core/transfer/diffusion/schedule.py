@@ -1,26 +1,49 @@
 """The noise levels of a run, and the noisy latents drawn at them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from ...errors import AstadError
+
 STEPS = 20
 START_TIMESTEP = 381
 HYBRID_FROM = 0.25  # Fractions of the run
 INJECT_FROM = 0.3
+START_TOLERANCE = 2.0  # The factor by which a model's nearest noise level may miss the one that a run starts from
+
+
+def stable_diffusion_sigmas() -> Tensor:
+    """The noise level at each of Stable Diffusion's 1,000 timesteps. This is the scale of `start_timestep`."""
+    signal = (1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000, dtype=torch.float64) ** 2).cumprod(0)
+    return ((1 - signal) / signal).sqrt()
 
 
 @dataclass(frozen=True)
 class Schedule:
-    sigmas: tuple[float, ...]  # One per step, falling, then a final 0
+    sigmas: tuple[float, ...]  # One per step, never rising, then a final 0
 
     @classmethod
-    def from_model(cls, sigma_by_timestep: Tensor, steps: int = STEPS, start: int = START_TIMESTEP) -> "Schedule":
-        """Evenly spaced timesteps from `start` to 1. The defaults are the last 20 of a 50-step DDIM run."""
-        timesteps = torch.linspace(start, 1, steps).round().long()
-        return cls((*sigma_by_timestep.cpu()[timesteps].tolist(), 0.0))
+    def from_model(cls, model_sigmas: Tensor, steps: int = STEPS, start: int = START_TIMESTEP) -> "Schedule":
+        """The model's nearest levels to Stable Diffusion's at evenly spaced timesteps from `start` to 1.
+
+        So a run adds the same noise however the model numbers its levels. The defaults are the last 20 of a 50-step
+        DDIM run.
+        """
+        scale = stable_diffusion_sigmas()
+        if steps < 1 or not 1 <= start < len(scale):
+            raise AstadError(f"`steps` must be 1 or more, and `start_timestep` from 1 to {len(scale) - 1}.")
+        wanted, levels = scale[torch.linspace(start, 1, steps).round().long()], model_sigmas.cpu().double()
+        misses, nearest = (levels.log() - wanted.log()[:, None]).abs().min(dim=1)
+        if not misses[0] <= math.log(START_TOLERANCE):
+            raise AstadError(
+                f"`start_timestep` {start} is a noise level of {wanted[0]:.2f}, but this model's nearest is "
+                f"{levels[nearest[0]]:.2f}. Choose another `start_timestep`, or another model."
+            )
+        return cls((*levels[nearest].tolist(), 0.0))
 
     @property
     def steps(self) -> int:

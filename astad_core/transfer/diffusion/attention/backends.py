@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ....labels.classes import UNLABELLED
 from . import portable
-from .layout import SortedTokens
+from .class_order import ClassOrder
 
-Backend = Callable[[Tensor, Tensor, Tensor, SortedTokens, SortedTokens, Tensor], Tensor]
+Backend = Callable[[Tensor, Tensor, Tensor, ClassOrder, ClassOrder, Tensor], Tensor]
 
 TOLERANCE = 0.02
 TRIAL_TOKENS = (208, 176)  # Ragged against the tiles, yet multiples of 16 like real grids, which Triton specialises on
@@ -29,7 +29,7 @@ def backend_for(device: torch.device, dtype: torch.dtype, heads: int, width: int
             return fused
         reason = f"it is off by {error:.1%} on this GPU"
     except torch.cuda.OutOfMemoryError:
-        raise  # That is no verdict on the kernel, and must not be remembered as one.
+        raise  # The kernel may work once there is memory, so this outcome must not be cached.
     except Exception as failure:  # No Triton, no C compiler, an old GPU: each raises something of its own.
         reason = repr(failure)[:200]
     logging.getLogger(__name__).info("ASTAD is using its portable filter. The fused one is unavailable: %s", reason)
@@ -50,12 +50,12 @@ def disagreement(
     tokens = [torch.randn(2, heads, n, width, generator=generator) for n in (query_count, key_count, key_count)]
     queries, keys, values = (part.to(device, dtype) for part in tokens)
     classes = torch.tensor([0, 0, 0, 3, 18, UNLABELLED])
-    query_layout, key_layout = (
-        SortedTokens(classes[torch.randint(len(classes), (2, 1, n), generator=generator)].to(device))
+    query_order, key_order = (
+        ClassOrder(classes[torch.randint(len(classes), (2, 1, n), generator=generator)].to(device))
         for n in token_counts
     )
     tau = torch.tensor([0.6, 1.2], device=device) / key_count
-    actual = backend(queries, keys, values, query_layout, key_layout, tau)
+    actual = backend(queries, keys, values, query_order, key_order, tau)
     exact = queries.float(), keys.float(), values.float()
-    expected = portable.attend_within_classes(*exact, query_layout, key_layout, tau)
+    expected = portable.attend_within_classes(*exact, query_order, key_order, tau)
     return ((actual - expected).norm() / expected.norm().clamp_min(1e-12)).item()

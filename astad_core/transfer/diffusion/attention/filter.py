@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..settings import AttentionFilter
 from .backends import backend_for
-from .layout import SortedTokens
+from .class_order import ClassOrder
 from .rows import exact_dtype
 from .threshold import attention_thresholds
 
@@ -17,8 +17,8 @@ def filtered_attention(
     values: Tensor,
     content: Tensor,
     heads: int,
-    query_layout: SortedTokens,
-    key_layout: SortedTokens,
+    query_order: ClassOrder,
+    key_order: ClassOrder,
     settings: AttentionFilter | None,
 ) -> tuple[Tensor, Tensor]:
     """Eq. 6-13. Returns the layer's output `[B, N, heads * D]`, and α `[B, N]` averaged over heads.
@@ -34,14 +34,14 @@ def filtered_attention(
 
     attend = backend_for(queries.device, queries.dtype, heads, queries.shape[2] // heads)
     attended = attend(
-        query_layout.sort(queries, heads),
-        key_layout.sort(keys[None], heads),
-        key_layout.sort(values[None], heads),
-        query_layout,
-        key_layout,
+        query_order.sort(queries, heads),
+        key_order.sort(keys[None], heads),
+        key_order.sort(values[None], heads),
+        query_order,
+        key_order,
         tau,
     )
-    attended = query_layout.unsort(attended)
+    attended = query_order.unsort(attended)
     style, alpha = attended[..., :-1], attended[..., -1:]
     blended = torch.addcmul(style, 1 - alpha, content.unflatten(-1, (heads, -1)))
     return blended.flatten(2).to(content.dtype), alpha.mean((2, 3))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..settings import CONTRAST
 from . import kernels
-from .layout import SortedTokens
+from .class_order import ClassOrder
 
 ROWS = 64
 LAUNCH_OPTIONS = {"num_warps": 4, "num_stages": 2}
@@ -21,7 +21,7 @@ def tile_sizes(width: int) -> dict[str, int]:
 
 
 def attend_within_classes(
-    queries: Tensor, keys: Tensor, values: Tensor, query_layout: SortedTokens, key_layout: SortedTokens, tau: Tensor
+    queries: Tensor, keys: Tensor, values: Tensor, query_order: ClassOrder, key_order: ClassOrder, tau: Tensor
 ) -> Tensor:
     """As `portable.attend_within_classes`, for half-precision tokens."""
     batch, heads, query_count, width = queries.shape
@@ -29,10 +29,10 @@ def attend_within_classes(
     blocks, options = triton.cdiv(query_count, ROWS), tile_sizes(width) | LAUNCH_OPTIONS
     normalisers = queries.new_empty(batch, heads, query_count, dtype=torch.float32)
     result = queries.new_zeros(batch, heads, query_count, width + 1, dtype=torch.float32)
-    layouts = (query_layout.labels, key_layout.labels, key_layout.starts)
+    orders = (query_order.labels, key_order.labels, key_order.starts)
 
     kernels.log_normalisers[blocks, batch * heads](queries, keys, normalisers, *sizes, **options)
     kernels.filtered_products[blocks, batch](
-        queries, keys, values, normalisers, *layouts, tau, result, *sizes, CONTRAST, HEADS=heads, **options
+        queries, keys, values, normalisers, *orders, tau, result, *sizes, CONTRAST, HEADS=heads, **options
     )
     return result

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..settings import CONTRAST
-from .layout import SortedTokens
+from .class_order import ClassOrder
 from .rows import SoftmaxRows, contrast_range, exact_dtype
 
 
@@ -22,7 +22,7 @@ def block_from_its_mass(keys: Tensor, queries: Tensor, columns: slice) -> Iterat
 
 
 def attend_within_classes(
-    queries: Tensor, keys: Tensor, values: Tensor, query_layout: SortedTokens, key_layout: SortedTokens, tau: Tensor
+    queries: Tensor, keys: Tensor, values: Tensor, query_order: ClassOrder, key_order: ClassOrder, tau: Tensor
 ) -> Tensor:
     """Eq. 8-12 on class-sorted `[B, heads, tokens, D]`, with `tau` `[B]`.
 
@@ -36,7 +36,7 @@ def attend_within_classes(
     summed_tau = (tau / CONTRAST + low) * heads
     result = values.new_zeros(*queries.shape[:3], width + 1)
 
-    for frame, (query_spans, key_spans) in enumerate(zip(query_layout.spans, key_layout.spans, strict=True)):
+    for frame, (query_spans, key_spans) in enumerate(zip(query_order.spans, key_order.spans, strict=True)):
         block_weights = SoftmaxRows(keys[frame]) if keys.is_cpu else partial(block_from_its_mass, keys[frame])
         for class_id in query_spans.keys() & key_spans.keys():
             own, columns = query_spans[class_id], key_spans[class_id]
