@@ -31,14 +31,14 @@ def scene(blocks, size, seed):
 # Class 3 is only in the frame, and class 4 only in the reference.
 LABELS, LATENT = scene([[0, 0, 1, 3], [2, 2, 1, UNLABELLED]], (16, 16), 1)
 TRUTH, STYLE = scene([[1, 1, 0], [2, 4, 0], [2, 2, 2]], (16, 16), 2)
-BEST = TRUTH.roll(2, dims=1)  # A prior with mistakes for the vote to find
-UNSURE = torch.arange(16)[:, None].expand(16, 16) < 11
-PRIOR = BEST.masked_fill(UNSURE & (torch.arange(16) < 3), UNLABELLED)
+# At the photo's size: a prior with mistakes for the vote to find, and edges that run beside the latent pixels' centres.
+BEST = resize_labels(TRUTH[None], (128, 128))[0].roll((4, 13), dims=(0, 1))
+UNSURE = torch.arange(128)[:, None].expand(128, 128) < 88
+PRIOR = BEST.masked_fill(UNSURE & (torch.arange(128) < 24), UNLABELLED)
 
 
 def reference(steps=20, denoiser=toy_network.denoiser):
-    maps = resize_labels(torch.stack([PRIOR, BEST.masked_fill(~UNSURE, UNLABELLED)]), (128, 128))
-    photo = Photo(torch.zeros(3, 128, 128), *maps)
+    photo = Photo(torch.zeros(3, 128, 128), PRIOR, BEST.masked_fill(~UNSURE, UNLABELLED))
     return prepare_reference(denoiser, [photo], [STYLE[None]], CLASSES, Schedule.from_model(SIGMAS, steps), seed=3)
 
 
@@ -101,9 +101,17 @@ def test_a_whole_run_matches_the_literal_method(parts, options, steps):
 
 def test_the_vote_repairs_the_prior_only_where_it_may():
     refined = run(Parts()).reference_labels[0]
-    assert (refined == TRUTH).sum() > (PRIOR == TRUTH).sum() + 10
-    protected = ~UNSURE | (BEST == 4)
-    assert torch.equal(refined[protected], PRIOR[protected])
+    prior, best, unsure = (resize_labels(part[None], (16, 16))[0] for part in (PRIOR, BEST, UNSURE))
+    assert (refined == TRUTH).sum() > (prior == TRUTH).sum() + 10
+    protected = ~unsure | (best == 4)
+    assert torch.equal(refined[protected], prior[protected])
+
+
+def test_a_photos_class_keeps_its_share_where_it_is_thin_or_the_prior_is_unsure():
+    best = (torch.arange(128) // 8 % 2).byte().expand(128, -1)  # Stripes one latent pixel wide
+    photo = Photo(torch.zeros(3, 128, 128), best.masked_fill(UNSURE, UNLABELLED), best.masked_fill(~UNSURE, UNLABELLED))
+    prepared = prepare_reference(toy_network.denoiser, [photo], [STYLE[None]], 2, Schedule((1.0, 0.0)), seed=3)
+    assert prepared.by_photo.share.flatten().tolist() == [0.5, 0.5]
 
 
 def test_with_nothing_to_edit_the_loop_returns_the_latent(monkeypatch):

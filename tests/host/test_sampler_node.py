@@ -47,7 +47,7 @@ def test_a_whole_run_matches_the_literal_method(kind, layers, steps):
     latents = model.model.process_latent_in(graph.vae().encode(pictures))
     seeds = named_seed(5, "scene-1"), named_seed(0, "reference")
     noises = [literal.noise_for(seed, steps + 1, latents[0]) for seed in seeds]
-    labels, prior = (literal.resized(ids, latents.shape[2:]) for ids in (inputs["labels"].ids[0], photo.labels))
+    labels, prior = literal.resized(inputs["labels"].ids[0], latents.shape[2:]), photo.labels.long()
     sizes = {"y": model.model.encode_adm(**options, width=graph.WIDTH, height=graph.HEIGHT)} if kind == "sdxl" else {}
     network = literal_network(model, embedding, layers, use_freeu=kind == "sd15", **sizes)
     unsure = torch.ones_like(prior, dtype=torch.bool)

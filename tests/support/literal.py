@@ -78,9 +78,10 @@ def aligned(content, style):
 
 
 def hybrid_adain(x, style, labels, style_labels, gamma, exponent):
+    """`labels` are at the latent's size and `style_labels` at the photo's. Each is eroded at its own size."""
     out = x.clone()
     for k in labels.unique().tolist():
-        own, other = eroded(labels == k), eroded(style_labels == k)
+        own, other = eroded(labels == k), resized(eroded(style_labels == k), style.shape[1:]).bool()
         if k != NONE and own.any() and other.any():
             shares = own.double().mean(), other.double().mean()
             beta = torch.sigmoid(gamma * (shares[0] - shares[1]) / (shares[0] + shares[1])) ** exponent  # Eq. 14-15
@@ -139,7 +140,13 @@ def three_stream_step(network, streams, sigma, labels, style_labels, refine, inj
 
 
 def restyle(network, latents, noises, sigmas, labels, prior, best, unsure, min_similarity=0.5, gamma=8.0, **filtering):
-    """`latents` and `noises` are (frame, reference). `min_similarity=None` or `gamma=None` is that ablation."""
+    """`latents` and `noises` are (frame, reference). `min_similarity=None` or `gamma=None` is that ablation.
+
+    `prior`, `best` and `unsure` are at the photo's size. `best` has a class for every pixel, as the authors' prior has.
+    """
+    whole_prior = best
+    prior, best, unsure = (resized(part, latents[1].shape[1:]) for part in (prior, best, unsure))
+    unsure = unsure.bool()
     steps = len(sigmas) - 1
     first_hybrid, first_injected = round(steps * 5 / 20), round(steps * 6 / 20)
     (content, content_residuals), (style, style_residuals) = (
@@ -159,7 +166,9 @@ def restyle(network, latents, noises, sigmas, labels, prior, best, unsure, min_s
         residuals = torch.stack([content_residuals[i], style_residuals[i], content_residuals[i]])
         streams = posterior_mean(streams, denoised, sigmas[i], sigmas[i + 1]) + residuals
         if gamma is not None and i >= first_hybrid:
-            streams[0] = hybrid_adain(streams[0], streams[1], labels, style_labels, gamma, 15 / (steps - first_hybrid))
+            overruled = resized(style_labels != prior, whole_prior.shape).bool()
+            whole = torch.where(overruled, resized(style_labels, whole_prior.shape), whole_prior)
+            streams[0] = hybrid_adain(streams[0], streams[1], labels, whole, gamma, 15 / (steps - first_hybrid))
         else:
             flat = streams.flatten(2)
             streams[0] = aligned(flat[0], flat[1]).view_as(content)

@@ -9,6 +9,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from ...labels.classes import UNLABELLED
 from ...labels.maps import resize_labels
 from ...seeds import named_seed
 from ..denoiser import Denoiser, Probe, Site
@@ -35,6 +36,7 @@ class Reference:
     noisy: Tensor  # [steps + 1, 1, C, h, w]
     labels: Tensor  # [h, w]
     contested: Tensor  # [h, w], as in Photo
+    guesses: Tensor  # [h, w]: the map that AdaIN reads, as `_guesses` gives it
     kept: dict[int, dict[Kept, Tensor]]  # By step; each is a grid [h', w', C]
     by_photo: Moments  # Of the clean latents
 
@@ -79,6 +81,14 @@ def reference_passes(schedule: Schedule) -> range:
     return range(schedule.first_hybrid, schedule.steps)
 
 
+def _guesses(photo: Photo) -> Tensor:
+    """The photo's best class `[H, W]` even where the prior is unsure, less one image pixel along each edge.
+
+    The authors label every pixel and erode before they shrink. Either change would lower a class's share in Eq. 14.
+    """
+    return erode(photo.labels.where(photo.labels != UNLABELLED, photo.contested)[None])[0]
+
+
 def prepare_reference(
     denoiser: Denoiser,
     photos: Sequence[Photo],
@@ -93,9 +103,10 @@ def prepare_reference(
     kept_pieces: dict[int, dict[Kept, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
 
     for index, (photo, latent) in enumerate(zip(photos, latents, strict=True)):
-        small_maps = resize_labels(torch.stack([photo.labels, photo.contested]), (latent.shape[2], latent.shape[3]))
+        full_maps = torch.stack([photo.labels, photo.contested, _guesses(photo)])
+        small_maps = resize_labels(full_maps, (latent.shape[2], latent.shape[3]))
         noisy = schedule.add_noise(latent, [named_seed(seed, "reference")])
-        by_photo.append(class_moments(latent.cpu(), erode(small_maps[:1]), class_count))
+        by_photo.append(class_moments(latent.cpu(), small_maps[2:], class_count))
         pixels.append(mosaic.cut(index, photo.pixels.movedim(0, -1)))
         maps.append(mosaic.cut(index, small_maps.movedim(0, -1)))
         noisy_pieces.append(mosaic.cut(index, rearrange(noisy.cpu(), "level 1 c h w -> h w (level c)")))
@@ -110,7 +121,7 @@ def prepare_reference(
         pieces.clear()  # Frees the tiles, so that the reference is never held twice.
         return grid
 
-    labels, contested = mosaic.join(maps).unbind(-1)
+    labels, contested, guesses = mosaic.join(maps).unbind(-1)
     return Reference(
         schedule,
         class_count,
@@ -118,6 +129,7 @@ def prepare_reference(
         rearrange(mosaic.join(noisy_pieces), "h w (level c) -> level 1 c h w", level=len(schedule.sigmas)).contiguous(),
         labels,
         contested,
+        guesses,
         {step: {name: joined(pieces) for name, pieces in grids.items()} for step, grids in kept_pieces.items()},
         join_moments(by_photo),
     )

@@ -77,8 +77,8 @@ class _Stream:
         self._styles = None if target.styles is None else target.styles.to(start)
         self._labels, self._interior, self._orders = labels, erode(labels), orders
         self._reference_noisy = target.reference.noisy.to(start)
-        self._prior = target.reference.labels.to(start.device)
-        self._contested = target.reference.contested.to(start.device)
+        maps = target.reference.labels, target.reference.contested, target.reference.guesses
+        self._prior, self._contested, self._guesses = (ids.to(start.device) for ids in maps)
         self._relabel(self._prior.expand(len(start), -1, -1))
         self._alpha_sum, self._alpha_count = start.new_zeros(labels.shape), 0
 
@@ -102,7 +102,8 @@ class _Stream:
         if step < schedule.first_hybrid or not self._parts.adain:
             return global_adain(latents, self._reference_noisy[step + 1])
         if self._styles is None:
-            style = class_moments(self._reference_noisy[step + 1], erode(self._reference_labels), class_count)
+            guesses = self._reference_labels.where(self._reference_labels != self._prior, self._guesses)
+            style = class_moments(self._reference_noisy[step + 1], guesses, class_count)
         else:
             style = self._styles._replace(variance=self._styles.variance + schedule.sigmas[step + 1] ** 2)
         current = class_moments(latents, self._interior, class_count)
