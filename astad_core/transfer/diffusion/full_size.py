@@ -9,6 +9,7 @@ from torch import Tensor
 from ...errors import AstadError
 from ...labels.classes import UNLABELLED, ClassSet
 from ...labels.maps import LabelMaps, resize_labels
+from ...prior.bank import find_bonnet
 from ..denoiser import Codec, DiffusionModel
 from ..moments import class_moments
 from ..sizing import resize, working_size
@@ -25,6 +26,11 @@ class Edit(NamedTuple):
     styled: Tensor  # [K]: the classes that the reference shows
     reference_pixels: Tensor  # [3, H', W']
     reference_labels: Tensor  # [h', w'], after the last vote
+
+
+def without_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
+    """`ids` `[H, W]` with the camera car unlabelled. Some simulators label it car, and its paint would tint all cars."""
+    return ids.masked_fill(find_bonnet(ids, classes) & (ids == ids[-1]), UNLABELLED)
 
 
 def encode_frames(model: DiffusionModel, frames: Tensor, megapixels: float) -> Tensor:

@@ -17,7 +17,7 @@ from ..photos import Photos
 from ..restyler import Graphs, Restyler
 from ..sizing import MEGAPIXELS
 from .batches import Variants, by_references, explained_out_of_memory, find_variants, in_batches
-from .full_size import Edit, decode_frame, encode_frames
+from .full_size import Edit, decode_frame, encode_frames, without_bonnet
 from .look import DiffusionLook
 from .sampler import Sampled, Target, sample
 from .schedule import START_TIMESTEP, STEPS, Schedule
@@ -129,7 +129,7 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
         work: Callable[[Denoiser], list[Sampled]] = partial(
             sample,
             latents=latents,
-            labels=labels.ids[firsts],
+            labels=torch.stack([without_bonnet(labels.ids[row], labels.classes) for row in firsts]),
             seeds=[seeds[row] for row in firsts],
             targets=targets,
             parts=self.parts,
