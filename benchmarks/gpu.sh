@@ -5,6 +5,7 @@
 #   benchmarks/gpu.sh pack 3.12    for a GPU machine with no network and that Python: fill .gpu-kit/ (about 40 MB)
 #
 # With .gpu-kit/ present nothing is downloaded, and the rows that need DINOv2 (HTTP, astad batch) are left out.
+# The commands take longer to test, and need the network: python -m pytest tests/gpu/test_commands.py
 set -euo pipefail
 out=$(cd "${OUT:-.}" && pwd)
 cd "$(dirname "$0")/.."
@@ -39,7 +40,7 @@ if [ -d "$kit" ]; then
 fi
 
 status=0
-timeout 150 python -m pytest -q tests/gpu || status=1
+timeout 150 python -m pytest -q tests/gpu/test_cuda.py || status=1
 timeout 60 python -m benchmarks --only attention --json "$out/attention.json" "${options[@]}" || status=1
 timeout 360 python -m benchmarks --only frame --json "$out/frame.json" "${options[@]}" || status=1
 exit $status

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import torch
-from comfy.ldm.modules.attention import optimized_attention
+from comfy.ldm.modules.attention import get_attn_precision, optimized_attention
 from torch import Tensor
 
 from ...astad_core.errors import AstadError
@@ -68,11 +68,12 @@ class AttentionHooks:
                 f"A patch on this model ({self._other_patches}) changes which tokens attention sees, so they "
                 "no longer line up with the labels. Remove ToMe, HyperTile, Deep Shrink or tiled diffusion."
             )
+        upcast = get_attn_precision(extra["attn_precision"], queries.dtype) == torch.float32
         for index, (cond, is_negative) in enumerate(zip(extra["uuids"], extra["cond_or_uncond"], strict=True)):
             repeat = self._calls[hook, layer, cond]
             self._calls[hook, layer, cond] += 1
             own = not is_negative and not repeat and self._prompt_cond.setdefault(self._sigma, cond) == cond
-            site = Site(layer, grid, extra["n_heads"], None if own else (cond, repeat))
+            site = Site(layer, grid, extra["n_heads"], None if own else (cond, repeat), upcast)
             yield site, slice(index * batch, (index + 1) * batch)
 
 

@@ -10,6 +10,7 @@ import torch
 from comfy.ldm.modules.attention import SpatialTransformer
 from comfy.ldm.modules.diffusionmodules.openaimodel import Upsample
 from comfy.model_patcher import ModelPatcher
+from comfy.quant_ops import QuantizedTensor
 
 from ...astad_core.errors import AstadError
 
@@ -66,13 +67,18 @@ def noise_levels(model: ModelPatcher) -> torch.Tensor:
 def weights_fingerprint(model: ModelPatcher) -> str:
     """Tells checkpoints and LoRAs apart by a few values of every tensor, and survives reloading the same ones."""
     digest = hashlib.sha256()
-    for key, ((weight, _), *patches) in sorted(model.get_key_patches("diffusion_model.").items()):
-        digest.update(repr((key, *_samples([weight, patches]))).encode())
+    # Not `get_key_patches`, which fails on the scales that a quantised checkpoint adds to its state dict.
+    for key, weight in model.model.diffusion_model.named_parameters(prefix="diffusion_model"):
+        unpatched = model.backup[key].weight if key in model.backup else weight
+        unpatched = model.hook_backup[key][0] if key in model.hook_backup else unpatched
+        digest.update(repr((key, *_samples([unpatched, model.patches.get(key, [])]))).encode())
     return digest.hexdigest()
 
 
 def _samples(value: Any) -> Iterator[float]:
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, QuantizedTensor):
+        yield from _samples(list(value.state_dict().values()))
+    elif isinstance(value, torch.Tensor):
         yield from value.flatten()[:4].float().tolist()
     elif isinstance(value, float | int):
         yield value

@@ -52,6 +52,28 @@ def test_rows_whose_scores_leave_the_range_of_float32_are_still_exact(row, offse
     torch.testing.assert_close(actual, (q @ k.mT / 2).softmax(-1)[..., 3:30], rtol=1e-3, atol=1e-9)
 
 
+def test_rows_are_right_where_a_product_keeps_the_nan_in_its_buffer(monkeypatch):
+    def as_on_apple_silicon(buffer, left, right, beta=1, alpha=1):
+        return buffer.mul_(beta).add_(left @ right, alpha=alpha)
+
+    monkeypatch.setattr(torch.Tensor, "baddbmm_", as_on_apple_silicon)
+    monkeypatch.setattr(torch.Tensor, "new_empty", lambda like, size: like.new_full([size], torch.nan))
+    q, k = torch.randn(2, 2, 16, 4, generator=torch.Generator().manual_seed(0)).as_subclass(NotOnCpu)
+    ((_, weights),) = rows.SoftmaxRows(k)(q)
+    torch.testing.assert_close(weights, (q @ k.mT / 2).softmax(-1))
+
+
+@pytest.mark.parametrize("upcast", [False, True])
+def test_upcasting_reaches_the_portable_filter(monkeypatch, upcast):
+    def in_the_tokens_precision(q, k, v):  # As some devices compute it
+        return (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) @ v
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", in_the_tokens_precision)
+    q, k, v, content = torch.randn(4, 32, 8, generator=torch.Generator().manual_seed(0)).half()
+    huge, labels = [(300 * tokens).as_subclass(NotOnCpu) for tokens in (q, k)], torch.arange(32) % 2
+    assert ours(*huge, v, content, 1, labels, labels, upcast=upcast)[0].isfinite().all() == upcast
+
+
 @pytest.mark.parametrize("kind", THRESHOLDS)
 def test_a_frame_has_the_same_threshold_alone_as_in_a_batch(kind):
     generator = torch.Generator().manual_seed(0)

@@ -65,9 +65,21 @@ def test_the_kernels_compile_and_fit_shared_memory(capability, width, dtype):
 
 @pytest.mark.parametrize(("error", "trusted"), [(1e-4, True), (0.5, False), (float("nan"), False), (None, False)])
 def test_the_fused_path_is_trusted_only_after_its_trial(monkeypatch, error, trusted):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 0))
     monkeypatch.setattr(backends, "disagreement", lambda *_: error + 0)  # None stands for a kernel that raises.
     chosen = backends.backend_for.__wrapped__(torch.device("cuda"), torch.float16, 8, 40)
     assert (chosen is not portable.attend_within_classes) == trusted
+
+
+@pytest.mark.parametrize(("capability", "hip"), [((7, 5), None), ((11, 0), "6.4")], ids=["T4", "AMD"])
+def test_a_card_that_the_kernels_do_not_suit_is_spared_the_trial(monkeypatch, caplog, capability, hip):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.version, "hip", hip)
+    monkeypatch.setattr(backends, "disagreement", lambda *_: 0.0)
+    with caplog.at_level("INFO"):
+        chosen = backends.backend_for.__wrapped__(torch.device("cuda"), torch.float16, 8, 40)
+    assert chosen is portable.attend_within_classes
+    assert not caplog.records
 
 
 def test_the_trial_notices_a_backend_that_ignores_the_threshold():

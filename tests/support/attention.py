@@ -15,9 +15,11 @@ from .streets import frames_and_labels
 GRID = (24, 48)
 
 
-def ours(q, k, v, content, heads, frame_labels, style_labels, settings=None):
+def ours(q, k, v, content, heads, frame_labels, style_labels, settings=None, upcast=False):
     orders = [ClassOrder(labels.view(1, 1, -1).to(q.device)) for labels in (frame_labels, style_labels)]
-    output, alpha = filtered_attention(q[None], k, v, content[None], heads, *orders, settings or AttentionFilter())
+    output, alpha = filtered_attention(
+        q[None], k, v, content[None], heads, *orders, settings or AttentionFilter(), upcast
+    )
     return output[0], alpha[0]
 
 

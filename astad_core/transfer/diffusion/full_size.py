@@ -29,7 +29,7 @@ class Edit(NamedTuple):
 
 
 def without_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
-    """`ids` `[H, W]` with the camera car unlabelled. Some simulators label it car, and its paint would tint all cars."""
+    """`ids` `[H, W]` with the camera car unlabelled. Some simulators label it car, and its paint would tint cars."""
     return ids.masked_fill(find_bonnet(ids, classes) & (ids == ids[-1]), UNLABELLED)
 
 

@@ -69,6 +69,7 @@ class OutputPass(Probe):
             self.frame_orders[site.grid],
             self.reference_orders[style_keys.shape[0], style_keys.shape[1]],
             self.settings,
+            site.upcast,
         )
         if site.branch is None:
             self.alphas.append(F.interpolate(alpha.view(-1, 1, *site.grid), self.frame_orders.labels.shape[1:])[:, 0])

@@ -14,12 +14,13 @@ from .class_order import ClassOrder
 Backend = Callable[[Tensor, Tensor, Tensor, ClassOrder, ClassOrder, Tensor], Tensor]
 
 TOLERANCE = 0.02
+OLDEST_CARD = (8, 0)  # On older ones, such as the T4, Triton uses no tensor cores and compiles for a minute.
 TRIAL_TOKENS = (208, 176)  # Ragged against the tiles, yet multiples of 16 like real grids, which Triton specialises on
 
 
 @cache
 def backend_for(device: torch.device, dtype: torch.dtype, heads: int, width: int) -> Backend:
-    if device.type != "cuda" or dtype not in (torch.float16, torch.bfloat16):
+    if dtype not in (torch.float16, torch.bfloat16) or not _suits_fused(device):
         return portable.attend_within_classes
     try:
         from .fused import attend_within_classes as fused
@@ -30,10 +31,15 @@ def backend_for(device: torch.device, dtype: torch.dtype, heads: int, width: int
         reason = f"it is off by {error:.1%} on this GPU"
     except torch.cuda.OutOfMemoryError:
         raise  # The kernel may work once there is memory, so this outcome must not be cached.
-    except Exception as failure:  # No Triton, no C compiler, an old GPU: each raises something of its own.
+    except Exception as failure:  # A missing Triton or C compiler raises no one kind of exception.
         reason = repr(failure)[:200]
     logging.getLogger(__name__).info("ASTAD is using its portable filter. The fused one is unavailable: %s", reason)
     return portable.attend_within_classes
+
+
+def _suits_fused(device: torch.device) -> bool:
+    """PyTorch calls AMD's cards "cuda" too, but the kernels are written for NVIDIA's."""
+    return device.type == "cuda" and not torch.version.hip and torch.cuda.get_device_capability(device) >= OLDEST_CARD
 
 
 def disagreement(

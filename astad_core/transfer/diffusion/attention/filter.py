@@ -5,6 +5,7 @@ from einops import rearrange
 from torch import Tensor
 
 from ..settings import AttentionFilter
+from . import portable
 from .backends import backend_for
 from .class_order import ClassOrder
 from .rows import exact_dtype
@@ -20,11 +21,13 @@ def filtered_attention(
     query_order: ClassOrder,
     key_order: ClassOrder,
     settings: AttentionFilter | None,
+    upcast: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Eq. 6-13. Returns the layer's output `[B, N, heads * D]`, and α `[B, N]` averaged over heads.
 
     `queries` and `content` (the frame's own attention output) are `[B, N, heads * D]`; the reference's `keys` and
     `values` are `[M, heads * D]`. Without `settings` there is no threshold.
+    `upcast` keeps every score out of half precision.
     """
     if settings is None:
         tau = queries.new_zeros(len(queries), dtype=exact_dtype(queries))
@@ -33,6 +36,8 @@ def filtered_attention(
         tau = attention_thresholds(head_queries, rearrange(keys, "m (heads d) -> heads m d", heads=heads), settings)
 
     attend = backend_for(queries.device, queries.dtype, heads, queries.shape[2] // heads)
+    if upcast and attend is portable.attend_within_classes:  # The fused kernels always score in float32.
+        queries, keys = queries.to(exact_dtype(queries)), keys.to(exact_dtype(keys))
     attended = attend(
         query_order.sort(queries, heads),
         key_order.sort(keys[None], heads),

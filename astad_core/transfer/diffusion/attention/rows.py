@@ -13,7 +13,7 @@ CPU_CHUNK_BYTES = 12 << 20
 CPU_CHUNK_ROWS = 128  # Enough to amortise packing the keys
 VECTOR_ROWS = 16  # Chunks are a multiple of this.
 ACCELERATOR_CHUNK_BYTES = 64 << 20
-SAFE_EXPONENT = 80  # Of 2. A row whose sum is within it has lost nothing to float32's range.
+SAFE_EXPONENT = 80  # A row whose sum lies between 2 ** -80 and 2 ** 80 has neither overflowed nor underflowed.
 ALL = slice(None)
 
 
@@ -42,22 +42,22 @@ class SoftmaxRows:
             rows = slice(start, start + self._step)
             own = queries[:, rows].to(self._keys)
             if own.is_cpu:
-                yield rows, self._by_powers_of_two(own, columns)
+                yield rows, self._by_powers_of_two(own * (self._scale * math.log2(math.e)), columns)
             else:
-                scores = self._products(own, self._keys, self._scale)
+                scores = self._products(own * self._scale, self._keys)
                 yield rows, torch.softmax(scores, dim=-1, out=scores)[..., columns]
 
-    def _products(self, left: Tensor, right: Tensor, scale: float) -> Tensor:
+    def _products(self, left: Tensor, right: Tensor) -> Tensor:
         shape = torch.Size([len(left), left.shape[1], right.shape[1]])
-        return self._buffer[: shape.numel()].view(shape).baddbmm_(left, right.mT, beta=0, alpha=scale)
+        # Not `baddbmm_(beta=0)`, which keeps any NaN in the buffer on Apple silicon.
+        return torch.bmm(left, right.mT, out=self._buffer[: shape.numel()].view(shape))
 
     def _by_powers_of_two(self, queries: Tensor, columns: slice) -> Tensor:
-        """On a CPU, this takes little over half as long as `softmax`, because few rows need their peak taken off."""
-        scale = self._scale * math.log2(math.e)
+        """Softmax in base 2. It subtracts the rows' peaks only if it must, which nearly halves a CPU's time."""
         if queries.shape[1] % VECTOR_ROWS:
-            scores = self._products(queries, self._keys, scale)
+            scores = self._products(queries, self._keys)
         else:  # Rows that fill whole vectors are a tenth quicker side by side in memory.
-            scores = self._products(self._keys, queries, scale).mT
+            scores = self._products(self._keys, queries).mT
         if self._shifted:
             scores -= scores.amax(-1, keepdim=True)
         totals = scores.exp2_().sum(-1, keepdim=True)
