@@ -4,16 +4,15 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.transfer.color import color_transfer
+from ..astad_core.transfer.color import ColorRestyler
 from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.photos import Photos
-from ..astad_core.transfer.strength import Strength
+from .restyled import with_photos
 from .sockets import (
     CATEGORY,
     PHOTOS,
     frame_inputs,
     from_image,
-    gamma_input,
     restyled_outputs,
     strength_inputs,
     to_image,
@@ -32,7 +31,15 @@ class ColorTransfer(io.ComfyNode):
                 PHOTOS.Input("photos", tooltip="From DINO Prior Extractor."),
                 *frame_inputs(),
                 *strength_inputs(),
-                gamma_input(),
+                io.Float.Input(
+                    "gamma",
+                    default=ColorRestyler.gamma,
+                    min=0.0,
+                    max=50.0,
+                    step=0.5,
+                    tooltip="γ: how much of a class the frame and the photos must both show before it takes its own "
+                    "colours, and not only the light. At 8, 0.4% of a picture counts half.",
+                ),
             ],
             outputs=restyled_outputs(),
         )
@@ -42,5 +49,8 @@ class ColorTransfer(io.ComfyNode):
         cls, photos: Photos, frames: Tensor, labels: LabelMaps, strength: float, class_strengths: str, gamma: float
     ) -> io.NodeOutput:
         frames = from_image(frames).cpu()
-        images = color_transfer(frames, labels, photos, gamma, Strength(strength, class_strengths))
-        return io.NodeOutput(to_image(images), labels, list(map(fidelity, frames, images, labels.ids)))
+        restyler = ColorRestyler(strength=strength, class_strengths=class_strengths, gamma=gamma)
+        images = restyler.restyle(restyler.prepare(photos), frames, labels)
+        return io.NodeOutput(
+            to_image(images), with_photos(labels, photos), list(map(fidelity, frames, images, labels.ids))
+        )

@@ -3,31 +3,38 @@
 import torch
 from torch import Tensor
 
+from ..images import is_flat
+from ..tensors import to_pixels
+
 REACH = 8  # Pixels searched on each side of a label edge
 LOST = 4  # An edge that moved this far, or vanished, scores 0.
 LINE_SPACING = 8
 MAX_CROSSINGS = 2048
 CLEAR_EDGE = 0.08  # The step in the original, summed over channels, that makes an edge worth tracking
 VISIBLE = 2 / 255
+BLANK_ROWS = 64
 
 
 def fidelity(frame: Tensor, restyled: Tensor, labels: Tensor) -> float:
-    """1 if the edges along label boundaries stayed put, 0 if they moved 4 pixels or the result is black or not finite.
+    """1 if the edges along label boundaries stayed put, 0 if they moved 4 pixels or either picture is blank.
 
     `frame` and `restyled` are `[3, H, W]`, as bytes or in 0..1, and `labels` is `[H, W]`.
     """
-    if is_blank(restyled):
+    if is_blank(frame) or is_blank(restyled):
         return 0.0
     shifts = torch.cat([_edge_shifts(frame, restyled, labels), _edge_shifts(frame.mT, restyled.mT, labels.T)])
     return 1 - shifts.mean().item() / LOST if len(shifts) else 1.0
 
 
 def is_blank(image: Tensor) -> bool:
-    """Whether `[3, H, W]` is black or holds NaN."""
-    return not (image.sum().isfinite() and _unit(image[:, ::LINE_SPACING]).amax() >= VISIBLE)
+    """Whether `[3, H, W]`, as bytes or in 0..1, is of one colour or holds NaN."""
+    if image.is_floating_point() and not image.sum().isfinite():
+        return True
+    return is_flat(to_pixels(as_unit(image[:, :: max(1, image.shape[1] // BLANK_ROWS)])))
 
 
-def _unit(values: Tensor) -> Tensor:
+def as_unit(values: Tensor) -> Tensor:
+    """Bytes or floats, in 0..1."""
     return values if values.is_floating_point() else values / 255
 
 
@@ -39,7 +46,7 @@ def _edge_shifts(frame: Tensor, restyled: Tensor, labels: Tensor) -> Tensor:
     offsets = torch.arange(-REACH, REACH + 1, device=labels.device)
     columns = torch.cat([offsets, offsets[-1:] + 1]).add(column[:, None]).clamp(0, labels.shape[1] - 1)
     rows = line[:, None] * LINE_SPACING
-    before, after = (_unit(image[:, rows, columns]).diff().abs().sum(0) for image in (frame, restyled))
+    before, after = (as_unit(image[:, rows, columns]).diff().abs().sum(0) for image in (frame, restyled))
 
     step, position = before.max(dim=1)
     tracked = (step > CLEAR_EDGE) & (offsets[position].abs() <= 2)

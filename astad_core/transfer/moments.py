@@ -1,5 +1,6 @@
 """Per-class channel statistics."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -20,6 +21,9 @@ class Moments(NamedTuple):
     def to(self, like: Tensor) -> "Moments":
         return Moments(*(part.to(like) for part in self))
 
+    def rows(self, rows: Sequence[int]) -> "Moments":
+        return Moments(*(part[list(rows)] for part in self))
+
     def merged(self, dim: int) -> "Moments":
         """The statistics of the union of the images (`dim` 0) or of the classes (`dim` 1)."""
         total = self.share.sum(dim, keepdim=True)
@@ -29,7 +33,7 @@ class Moments(NamedTuple):
         return Moments(total / len(self.share) if dim == 0 else total, mean, variance)
 
 
-def join_moments(parts: list[Moments]) -> Moments:
+def join_moments(parts: Sequence[Moments]) -> Moments:
     return Moments(*map(torch.cat, zip(*parts, strict=True)))
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -22,6 +23,8 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Resample `[B, C, H, W]` with no shift and no aliasing. Values may overshoot a little."""
     if images.shape[-2:] == size:
         return images
+    if images.is_mps and torch.__version__ < "2.8":  # It cannot antialias there.
+        return resize(images.cpu(), size).to(images.device)
     return F.interpolate(images, size=size, mode="bicubic", antialias=True)
 
 

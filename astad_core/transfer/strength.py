@@ -28,33 +28,35 @@ class Strength:
     overall: float = 1.0
     by_class: str = ""
 
+    def amounts(self, classes: ClassSet) -> Tensor:
+        """How much `[256, 1]` of its change each id takes."""
+        amounts = torch.full((UNLABELLED + 1, 1), float(self.overall))
+        for class_id, value in self.parse(classes).items():
+            amounts[class_id] *= 1 if value is None else value
+        return amounts
+
     def weights(self, classes: ClassSet, brightening: Tensor) -> tuple[Tensor, Tensor]:
         """The weights `[B, 256, 1]`, by id, of the restyled and of the original pixel.
 
         `brightening` `[B]` is the restyled frame's mean over the original's.
         """
-        amount, light_only = torch.full((UNLABELLED + 1, 1), self.overall), torch.zeros(UNLABELLED + 1, 1)
-        for class_id, value in self.parse(classes).items():
-            if value is None:
-                light_only[class_id] = 1
-            else:
-                amount[class_id] *= value
-        amount, light_only = amount.to(brightening), light_only.to(brightening)
+        amount, light_only = self.amounts(classes).to(brightening), brightening.new_zeros(UNLABELLED + 1, 1)
+        light_only[[class_id for class_id, value in self.parse(classes).items() if value is None]] = 1
         floor = torch.zeros(UNLABELLED + 1, 1)
-        floor[[class_id for class_id, name in enumerate(classes.names) if _plain(name) in LEGIBLE]] = LEGIBLE_GAIN
+        floor[list(legible_classes(classes))] = LEGIBLE_GAIN
         gain = brightening.view(-1, 1, 1).clamp_max(MAX_GAIN).maximum(floor.to(brightening))
         return (amount * (1 - light_only)).expand(len(gain), -1, -1), 1 - amount + amount * light_only * gain
 
     def parse(self, classes: ClassSet) -> dict[int, float | None]:
         """The strengths by class id, with None for `light`."""
-        ids = {_plain(name): class_id for class_id, name in enumerate(classes.names)}
+        ids = {plain_name(name): class_id for class_id, name in enumerate(classes.names)}
         strengths: dict[int, float | None] = {ids[name]: None for name in PROTECTED if name in ids}
         # A comma between digits is a decimal comma, not a separator.
         for entry in filter(str.strip, re.split(r"[;\n]|(?<!\d),|,(?!\d)", self.by_class)):
             match = re.fullmatch(rf"(.+?)[:=]\s*({LIGHT_ONLY}|\d*[.,]?\d+)", entry.strip().lower())
             if not match:
                 raise AstadError(f"class_strengths: cannot read {entry.strip()!r}. Write 'sky: 0.5' or 'car: light'.")
-            name, text = _plain(match[1]), match[2]
+            name, text = plain_name(match[1]), match[2]
             if name not in ids:
                 raise AstadError(f"class_strengths: there is no class {name!r}. Use one of: {', '.join(ids)}.")
             value = None if text == LIGHT_ONLY else float(text.replace(",", "."))
@@ -67,5 +69,9 @@ class Strength:
 FULL_STRENGTH = Strength()
 
 
-def _plain(name: str) -> str:
+def legible_classes(classes: ClassSet) -> set[int]:
+    return {class_id for class_id, name in enumerate(classes.names) if plain_name(name) in LEGIBLE}
+
+
+def plain_name(name: str) -> str:
     return " ".join(name.replace("_", " ").lower().split())

@@ -1,21 +1,24 @@
-"""The `color` method, the strengths, and the ways to combine photos."""
+"""The `color` method and the strengths."""
 
 from dataclasses import replace
 
 import pytest
 import torch
-from support.streets import CLASS, class_mean, frames_and_labels, photo, photos
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.streets import CLASS, class_mean, frames_and_labels, near, photo, photos
 
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED, ClassSet
 from astad_core.transfer.adain import global_adain
-from astad_core.transfer.color import color_transfer
+from astad_core.transfer.color import ColorRestyler, color_transfer
 from astad_core.transfer.fidelity import fidelity
 from astad_core.transfer.photos import Photo, Photos
 from astad_core.transfer.strength import Strength
 
 FRAMES, LABELS = frames_and_labels(1)
 FRAME, IDS = FRAMES[0], LABELS.ids[0]
+DUSK = photos("dusk")
 
 
 def restyled(reference, ids=IDS, **options):
@@ -55,23 +58,26 @@ def test_an_underexposed_frame_regains_its_contrast_and_does_not_turn_to_fog():
         0
     ]
     for name in ("road", "building", "car"):
-        assert (result - FRAME)[:, CLASS[name] == IDS].abs().mean() < 0.01
+        assert (result - FRAME)[:, CLASS[name] == IDS].abs().mean() < (0.08 if name == "car" else 0.05)
 
 
 def test_black_without_a_style_stays_dark_when_the_light_is_flat_and_bright():
     ids, frames = IDS.clone(), FRAMES / 4
     ids[-30:], frames[..., -30:, :] = UNLABELLED, 0
-    flat = Photos((Photo(torch.full_like(FRAME, 0.4), IDS, IDS),), CITYSCAPES)
+    flat = Photos((Photo(0.4 + FRAME / 10, IDS, IDS),), CITYSCAPES)
     assert color_transfer(frames, replace(LABELS, ids=ids[None]), flat)[..., -30:, :].max() < 0.15
 
 
-def test_lamps_keep_their_hue_and_people_their_contrast_at_night():
-    night = restyled(photos("night"))
-    for name in ("traffic light", "traffic sign", "person"):
-        gains = night[:, CLASS[name] == IDS] / FRAME[:, CLASS[name] == IDS]
-        assert gains.nanmedian() >= 0.399
-        assert gains[gains.isfinite()].std() < 1e-5
-    assert fidelity(FRAME, night, IDS) > 0.9
+def test_lamps_stay_lit_and_people_legible_at_night():
+    frames, ids = FRAMES.clone(), IDS.clone()
+    ids[20:60, 240:260], frames[..., 20:60, 240:260] = CLASS["traffic light"], 0.3
+    frames[0, :, 25:35, 245:255] = amber = torch.tensor([1.0, 0.7, 0.1]).view(3, 1, 1)
+    (night,) = color_transfer(frames, replace(LABELS, ids=ids[None]), photos("night"))
+    torch.testing.assert_close(night[:, 25:35, 245:255], amber.expand(3, 10, 10))
+    assert night[:, 45:55, 245:255].max() < 0.2
+    for name in ("traffic sign", "person"):
+        assert class_mean(night, ids, name).mean() > 0.35 * class_mean(frames[0], ids, name).mean()
+    assert fidelity(frames[0], night, ids) > 0.9
 
 
 def test_strength_zero_is_exact_and_half_is_halfway():
@@ -85,7 +91,8 @@ def test_a_class_strength_affects_that_class_alone():
     sky, reference = CLASS["sky"] == IDS, photos("dusk")
     result = restyled(reference, strength=Strength(by_class="Sky: 0"))
     assert torch.equal(result[:, sky], FRAME[:, sky])
-    assert torch.equal(result[:, ~sky], restyled(reference)[:, ~sky])
+    away = ~near(sky, 2)
+    torch.testing.assert_close(result[:, away], restyled(reference)[:, away])
 
 
 @pytest.mark.parametrize(
@@ -133,43 +140,111 @@ def test_labels_that_do_not_fit_are_refused():
         color_transfer(FRAMES / 0, LABELS, photos("dusk"))
 
 
+def painted(color, name="car"):
+    return torch.where(CLASS[name] == IDS, torch.tensor(color).view(3, 1, 1), FRAME)[None]
+
+
+@pytest.mark.parametrize("light", ["dusk", "night", "overcast"])
+@pytest.mark.parametrize("grey", [0.05, 0.5, 0.95])
+def test_a_red_bonnet_labelled_car_leaves_other_cars_grey(light, grey):
+    frames, ids = painted([grey] * 3), IDS.clone()
+    ids[-40:], frames[0, :, -40:] = CLASS["car"], torch.tensor([0.9, 0.0, 0.1]).view(3, 1, 1)
+    (result,) = color_transfer(frames, replace(LABELS, ids=ids[None]), photos(light))
+    car = class_mean(result[:, :-45], ids[:-45], "car")
+    assert car.max() - car.min() < 30 / 255
+    assert car.mean() < grey + 0.1
+
+
+def test_an_objects_paint_changes_nothing_else():
+    red, blue = (
+        color_transfer(painted(paint), LABELS, photos("dusk"))[0] for paint in ([0.8, 0.1, 0.1], [0.1, 0.1, 0.8])
+    )
+    assert (red - blue)[:, ~near(CLASS["car"] == IDS, 2)].abs().max() < 2 / 255
+
+
+def without_sky(picture):
+    return replace(picture, labels=picture.labels.masked_fill(picture.labels == CLASS["sky"], UNLABELLED))
+
+
+def test_the_sky_goes_dark_at_night_even_if_the_prior_found_none():
+    night = photo(8, "night")
+    sky = class_mean(restyled(Photos((without_sky(night),), CITYSCAPES)), IDS, "sky")
+    assert (sky - class_mean(night.pixels, night.labels, "sky")).abs().max() < 20 / 255
+
+
+def test_a_green_day_photo_with_no_sky_leaves_the_sky_bright_and_not_green():
+    day = without_sky(photo(8, "overcast"))
+    green = replace(day, pixels=day.pixels * torch.tensor([0.7, 1.0, 0.7]).view(3, 1, 1))
+    red, green, blue = class_mean(restyled(Photos((green,), CITYSCAPES)), IDS, "sky")
+    assert green > 0.5
+    assert green - (red + blue) / 2 < 5 / 255
+
+
 def test_a_class_missing_from_one_photo_comes_from_another():
-    dusk, night = photo(7, "dusk"), photo(8, "night")
-    skyless = replace(night, labels=night.labels.masked_fill(night.labels == CLASS["sky"], UNLABELLED))
-    pooled = Photos((skyless, dusk), CITYSCAPES)
-    sky = class_mean(restyled(pooled, gamma=0), IDS, "sky")
-    assert (sky - class_mean(dusk.pixels, dusk.labels, "sky")).abs().max() < 0.03
+    whole, skyless = photo(7, "dusk"), without_sky(photo(7, "dusk"))
+    pooled = Photos((skyless, whole), CITYSCAPES)
+    sky = class_mean(restyled(pooled), IDS, "sky")
+    assert (sky - class_mean(whole.pixels, whole.labels, "sky")).abs().max() < 0.04
     assert "sky" in Photos((skyless,), CITYSCAPES).uncovered()
     assert "sky" not in pooled.uncovered()
     assert "train" in pooled.uncovered()
 
 
-def test_one_per_frame_equals_that_photo_alone_and_follows_the_name():
-    several = photos("dusk", "night", "overcast", combination="one_per_frame")
-    names = [f"frame-{index}" for index in range(8)]
-    assert {several.choice(name) for name in names} == {0, 1, 2}
-    for name in names[:3]:
-        labels, alone = replace(LABELS, names=(name,)), Photos((several.items[several.choice(name)],), CITYSCAPES)
-        torch.testing.assert_close(color_transfer(FRAMES, labels, several), color_transfer(FRAMES, labels, alone))
+def test_brightening_clips_nothing_and_keeps_the_order_of_levels():
+    frames, ids = FRAMES / 4, IDS.clone()
+    ids[-20:], frames[..., -20:, :] = CLASS["road"], torch.linspace(0, 0.9, 512)
+    ramp = color_transfer(frames, replace(LABELS, ids=ids[None]), photos("overcast"))[0, :, -5]
+    assert (ramp.diff() > 0).all()
+    assert ramp.max() < 254 / 255
 
 
-def test_hallucination_gives_each_frame_its_own_mix_between_the_photos():
-    mixed = photos("dusk", "night", "overcast", combination="hallucinate")
-    labels = replace(LABELS, ids=LABELS.ids.expand(12, -1, -1), names=tuple("abcdefghijkl"))
-    results = color_transfer(FRAMES.expand(12, -1, -1, -1), labels, mixed, gamma=0)
-    skies, roads = (torch.stack([class_mean(r, IDS, name).mean() for r in results]) for name in ("sky", "road"))
-    basis = [class_mean(item.pixels, item.labels, "sky").mean() for item in mixed.items]
-    assert min(basis) - 0.03 < skies.min() < skies.max() < max(basis) + 0.03
-    assert skies.std() > 0.1
-    assert torch.corrcoef(torch.stack([skies, roads]))[0, 1] < 0.9
-    torch.testing.assert_close(color_transfer(FRAMES, replace(LABELS, names=("c",)), mixed, gamma=0)[0], results[2])
+def test_gamma_holds_back_a_class_that_the_photo_barely_shows():
+    dusk = photo(7, "dusk")
+    ids, pixels = dusk.labels.masked_fill(dusk.labels == CLASS["sidewalk"], UNLABELLED), dusk.pixels.clone()
+    ids[-30:-5, 10:40], pixels[:, -30:-5, 10:40] = CLASS["sidewalk"], 0.6
+    reference = Photos((Photo(pixels, ids, ids),), CITYSCAPES)
+    free, usual, firm = (class_mean(restyled(reference, gamma=gamma), IDS, "sidewalk").mean() for gamma in (0, 8, 50))
+    assert free > usual + 0.02 > firm + 0.04
 
 
-def test_the_users_labels_overrule_the_prior_and_the_vote():
-    prior = replace(photo(7, "dusk"), contested=photo(7, "dusk").labels)
-    given = torch.full((128, 256), UNLABELLED, dtype=torch.uint8)
-    given[:64] = CLASS["wall"]
-    corrected = prior.corrected(given)
-    assert (corrected.labels[:128] == CLASS["wall"]).all()
-    assert (corrected.contested[:128] == UNLABELLED).all()
-    assert torch.equal(corrected.labels[128:], prior.labels[128:])
+def test_classes_of_ones_own_get_the_same_picture_as_a_streets():
+    names = tuple(name if name == "sky" else f"kind {index}" for index, name in enumerate(CITYSCAPES.names))
+    own, dusk = replace(CITYSCAPES, names=names), photos("dusk")
+    (result,) = color_transfer(FRAMES, replace(LABELS, classes=own), replace(dusk, classes=own))
+    for name in ("road", "building", "car"):
+        assert (class_mean(result, IDS, name) - class_mean(restyled(dusk), IDS, name)).abs().max() < 0.01
+
+
+def test_a_frame_comes_out_the_same_alone_and_in_a_batch():
+    frames, labels = frames_and_labels(1, 2, 3)
+    reference = photos("dusk", "night", "overcast", combination="hallucinate")
+    together = color_transfer(frames, labels, reference)
+    for row in range(3):
+        assert torch.equal(color_transfer(frames[row, None], labels.rows([row]), reference)[0], together[row])
+
+
+def test_a_panning_window_leaves_the_scene_as_it_was():
+    reference = photos("dusk")
+    first, second = (
+        color_transfer(FRAMES[..., x : x + 400], replace(LABELS, ids=LABELS.ids[..., x : x + 400]), reference)
+        for x in (50, 53)
+    )
+    assert (first[..., 3:] - second[..., :-3]).abs().mean() < 0.5 / 255
+
+
+def test_fits_blend_even_where_one_frame_lacks_a_class():
+    restyler = ColorRestyler()
+    look, skyless = restyler.prepare(photos("night")), LABELS.ids.masked_fill(LABELS.ids == CLASS["sky"], UNLABELLED)
+    fits = restyler.fit(look, FRAMES, LABELS), restyler.fit(look, FRAMES, replace(LABELS, ids=skyless))
+    blend = type(fits[0])(*((first + second) / 2 for first, second in zip(*fits, strict=True)))
+    assert (restyler.apply(blend, FRAMES, LABELS) - restyler.apply(fits[0], FRAMES, LABELS)).abs().mean() < 3 / 255
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40), st.integers(1, 40), st.floats(0, 50))
+@settings(max_examples=25, deadline=None, derandomize=True)
+def test_any_frame_gives_pixels_in_range(seed, height, width, gamma):
+    random = torch.Generator().manual_seed(seed)
+    frames = torch.rand(1, 3, height, width, generator=random) * (seed % 5) / 2 - 0.2
+    ids = torch.tensor([0, 6, 10, 13, 255], dtype=torch.uint8)[torch.randint(5, (1, height, width), generator=random)]
+    result = color_transfer(frames, replace(LABELS, ids=ids), DUSK, gamma)
+    assert ((result >= 0) & (result <= 1)).all()

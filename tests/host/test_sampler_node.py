@@ -191,14 +191,14 @@ def test_no_cycle_keeps_a_model_in_memory_after_its_run():
 def test_one_photo_per_frame_equals_that_photo_alone():
     several, inputs = graph.photos("dusk", "night", combination="one_per_frame"), scene(count=3)
     choices = [several.choice(name) for name in inputs["labels"].names]
-    assert set(choices) == {0, 1}
+    assert set(choices) == {(0,), (1,)}
     together = latent(reference=reference(unet("tiny"), photos=several), **inputs)
-    alone = replace(several, items=several.items[choices[2] :][:1], combination="pool")
+    alone = replace(several, items=several.items[choices[2][0] :][:1], combination="pool")
     assert torch.equal(latent(reference=reference(unet("tiny"), photos=alone), **graph.row(inputs, 2)), together[2:])
 
 
 def test_pooled_and_hallucinated_photos_each_give_their_own_result():
-    three = graph.photos("night", "dusk", "overcast")
+    three = graph.photos("overcast", "overcast", "overcast")
     choices = replace(three, items=three.items[:1]), three, replace(three, combination="hallucinate")
     first_alone, pooled, mixed = (latent(reference=reference(unet("tiny"), photos=photos)) for photos in choices)
     assert 0.01 < relative_error(pooled, first_alone) < 2

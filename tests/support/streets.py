@@ -29,3 +29,8 @@ def photos(*lights, **options):
 
 def class_mean(image, ids, name):
     return image[:, ids == CLASS[name]].mean(1)
+
+
+def near(mask, reach):
+    """The pixels of `[H, W]` within `reach` of the mask."""
+    return torch.nn.functional.max_pool2d(mask[None].float(), 2 * reach + 1, 1, reach)[0].bool()

@@ -45,8 +45,7 @@ class DiffusionLook(Look):
         return max(1, self.model.reference_bytes // max(reference.nbytes for reference in ready))
 
     def _photos_for(self, name: str) -> tuple[Photo, ...]:
-        choice = self.photos.choice(name)
-        return self.photos.items if choice is None else self.photos.items[choice : choice + 1]
+        return tuple(self.photos.items[index] for index in self.photos.choice(name))
 
     def _make_room(self, spared: Iterable[Hashable]) -> None:
         if self._references:

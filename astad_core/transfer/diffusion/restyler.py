@@ -46,7 +46,7 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
     def prepare(self, photos: Photos) -> DiffusionLook:
         schedule = Schedule.from_model(self._model.sigmas, self.steps, self.start_timestep)
         look = DiffusionLook(photos, self._model, self._shared_options, schedule, self.seed)
-        if photos.choice("") is None:  # Every frame takes the same reference. Otherwise the frames say which to make.
+        if len(photos.choice("")) == len(photos.items):  # Otherwise the frames say which references to make.
             look.references([""])
         return look
 

@@ -1,0 +1,62 @@
+"""A tone curve for each class: the whole of the change that `color` makes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..edges import Change
+from .tones import TOE
+
+STEPS = 255 * 4  # In a curve's table. Bytes fall exactly on its entries.
+LUMA = (0.299, 0.587, 0.114)
+MAKE_UP = (0.8, 1.5)  # How far contrast may make up for the roll-off
+
+
+class Curves(NamedTuple):
+    """Each frame has a row for each class, and a last one for unlabelled pixels. Any blend of curves is valid.
+
+    A pixel is desaturated, raised to `contrast` and exposed. However great the exposure, the curve rolls off to `white`
+    as a camera's does, so nothing clips and highlights take no cast.
+    """
+
+    saturation: Tensor  # [B, K + 1, 1]
+    contrast: Tensor  # [B, K + 1, 1]
+    exposure: Tensor  # [B, K + 1, 3]: the logarithm of the gain in the shadows
+    black: Tensor  # [B, K + 1, 3]: what 0 becomes
+    white: Tensor  # [B, K + 1, 1]: what 1 becomes
+
+    @classmethod
+    def through(
+        cls, source: Tensor, target: Tensor, saturation: Tensor, contrast: Tensor, black: Tensor, white: Tensor
+    ) -> "Curves":
+        """The curves that take each colour of `source` `[B, K + 1, 3]` to that of `target`, with `contrast` there."""
+        before = (source @ source.new_tensor(LUMA))[..., None].lerp(source, saturation).clamp(0, 1)
+        after = (target - black) / (white - black)
+        flattening = (1 - before.mean(2, keepdim=True)) / (1 - after.mean(2, keepdim=True))  # By the roll-off
+        contrast = contrast * flattening.clamp(*MAKE_UP)
+        return cls(saturation, contrast, after.logit(1e-3) - _contrasted(before, contrast).logit(1e-3), black, white)
+
+    def change(self, frame: int) -> Change:
+        """One frame's curves, as a table."""
+        saturation, contrast, exposure, black, white = (part[frame, ..., None] for part in self)
+        levels = _contrasted(torch.linspace(0, 1, STEPS + 1).to(contrast), contrast).clamp_(0, 1)
+        exposed = exposure.exp() * levels
+        table = torch.addcmul(black, white - black, exposed / (exposed + 1 - levels)).clamp_(0, 1).flatten()
+        rows = torch.arange(256, device=table.device).clamp_max(len(white) - 1)
+        starts = ((rows[:, None] * 3 + torch.arange(3, device=table.device)) * (STEPS + 1)).to(table) + 0.5
+        greying = (1 - saturation[rows, 0]).expand(-1, 3).contiguous()
+        to_grey = table.new_tensor(LUMA)[:, None].repeat(1, 3)
+
+        def look_up(pixels: Tensor, ids: Tensor) -> Tensor:
+            ids = ids.int()
+            greyed = torch.lerp(pixels, pixels @ to_grey, greying.index_select(0, ids)).clamp_(0, 1)
+            entries = starts.index_select(0, ids).add_(greyed, alpha=STEPS).int()
+            return table.index_select(0, entries.flatten()).view(-1, 3)
+
+        return look_up
+
+
+def _contrasted(levels: Tensor, contrast: Tensor) -> Tensor:
+    """A power that keeps 0 and 1 in place, and has a finite slope at black."""
+    return ((levels + TOE) ** contrast - TOE**contrast) / ((1 + TOE) ** contrast - TOE**contrast)
