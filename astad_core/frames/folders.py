@@ -1,5 +1,6 @@
 """Finding image files among whatever else a folder holds."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,9 +9,17 @@ from pathlib import Path
 
 from ..errors import AstadError
 from ..images import IMAGE_SUFFIXES
+from ..images.video import VIDEO_SUFFIXES, video_stills
 
 Confine = Callable[[Path], None]  # Called on a path before it is opened; raises if the path is off limits.
 
+STILLS_PER_VIDEO = 32
+STILLS_PER_FOLDER = 256  # Many videos share this number, but each gives one at least.
+
+_UNREAD_SUFFIXES = frozenset(
+    ".dng .cr2 .cr3 .nef .arw .raf .orf .rw2 .pef .srw .jxl .jp2 .exr .hdr .psd .gif .tga".split()  # noqa: SIM905
+)
+_SYSTEM_FILES = frozenset({"thumbs.db", "desktop.ini"})
 _SYSTEM_FOLDERS = frozenset({"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"})
 
 
@@ -53,33 +62,60 @@ def _subfolders_at(folder: Path, date: int) -> list[str]:
     return subfolders(folder)
 
 
-def images_below(top: Path, confine: Confine = anywhere) -> list[str]:
-    """The images at any depth, as sorted relative POSIX paths. Links are followed, but not in circles."""
+def files_below(top: Path, confine: Confine = anywhere) -> list[str]:
+    """The files at any depth that are not hidden, as sorted relative POSIX paths. Links are followed, but no circle."""
     found = []
-    pending: list[tuple[Path, str, frozenset[Path]]] = [(top, "", frozenset(top.resolve().parents))]
+    pending: list[tuple[Path, Path, str, frozenset[Path]]] = [
+        (top, top.resolve(), "", frozenset(top.resolve().parents))
+    ]
     while pending:
-        folder, prefix, ancestors = pending.pop()
+        folder, real, prefix, ancestors = pending.pop()
         confine(folder)
-        if (real := folder.resolve()) in ancestors:
+        if real in ancestors:
             continue
         for entry in _entries(folder):
             if _is_folder(entry):
-                pending.append((folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real}))
-            elif entry.name[entry.name.rfind(".") :].lower() in IMAGE_SUFFIXES:
+                target = Path(entry.path).resolve() if entry.is_symlink() else real / entry.name
+                pending.append((folder / entry.name, target, f"{prefix}{entry.name}/", ancestors | {real}))
+            elif entry.name.lower() not in _SYSTEM_FILES:
                 found.append(prefix + entry.name)
     return sorted(found)
 
 
+def split_suffix(relative: str) -> tuple[str, str]:
+    """A path without its extension, and that in lower case. Far quicker than `Path`."""
+    dot = relative.rfind(".")
+    return (relative[:dot], relative[dot:].lower()) if dot > relative.rfind("/") else (relative, "")
+
+
+def images_below(top: Path, confine: Confine = anywhere) -> list[str]:
+    return [name for name in files_below(top, confine) if split_suffix(name)[1] in IMAGE_SUFFIXES]
+
+
 def list_photos(path: Path, confine: Confine = anywhere) -> list[Path]:
-    """The file `path`, or the images below the folder `path`, sorted."""
+    """The photos in the file or folder `path`, sorted. A video gives stills, which are temporary files elsewhere."""
     confine(path)
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise AstadError(f"{path} does not exist. Name a photo or a folder of photos.")
-    if not (names := images_below(path, confine)):
-        raise AstadError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). Name a folder of photos.")
-    photos = [path / name for name in names]
-    for photo in photos:
-        confine(photo)
-    return photos
+    if not path.exists():
+        raise AstadError(f"{path} does not exist. Name a photo, a video or a folder of them.")
+    files = [path] if path.is_file() else [path / name for name in _photo_names(path, confine)]
+    for file in files:
+        confine(file)
+    videos = {file for file in files if file.suffix.lower() in VIDEO_SUFFIXES}
+    each = min(STILLS_PER_VIDEO, math.ceil(STILLS_PER_FOLDER / max(len(videos), 1)))
+    return [photo for file in files for photo in (video_stills(file, each) if file in videos else [file])]
+
+
+def _photo_names(folder: Path, confine: Confine) -> list[str]:
+    """A raw file or a video with the name of an image is the same shot, and is passed over."""
+    parts = {name: split_suffix(name) for name in files_below(folder, confine)}
+    shots = {stem for stem, suffix in parts.values() if suffix in IMAGE_SUFFIXES}
+    suffixes = {name: suffix for name, (stem, suffix) in parts.items() if suffix in IMAGE_SUFFIXES or stem not in shots}
+    if unread := [name for name, suffix in suffixes.items() if suffix in _UNREAD_SUFFIXES]:
+        more = f" and {len(unread) - 5:,} more" if len(unread) > 5 else ""
+        raise AstadError(
+            f"{folder} holds pictures of a type that cannot be read: {', '.join(unread[:5])}{more}. "
+            "Export them as JPEG or PNG, or move them."
+        )
+    if not (names := [name for name, suffix in suffixes.items() if suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES]):
+        raise AstadError(f"{folder} holds no images or videos. Name a folder of photos.")
+    return names

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageOps
 
 from ..errors import AstadError
 from ..images import Pixels, open_image
+from ..images.deep import is_16_bit_color, read_deep_color
 from .formats import Color
 
 MAX_VALUES = 4096
@@ -74,10 +75,13 @@ def _shade(colors: Sequence[Color]) -> str | None:
 def _read_pixels(path: Path) -> tuple[str, NDArray[Any], list[Color]]:
     """The kind of storage, one integer for each pixel `[H, W]`, and the palette if there is one."""
     with open_image(path) as image:
-        if image.format in ("JPEG", "MPO") or image.mode == "F":
-            raise AstadError(f"{path} is a JPEG or holds fractions, so its classes are inexact. Save labels as PNG.")
-        if _is_16_bit_color(image):  # Pillow would keep only the high bytes, which turns every class into 0.
-            return "rgb16", _red_of_16_bit(path, str(image.format).lower()), []
+        if image.format in ("JPEG", "MPO", "HEIF", "AVIF") or image.mode == "F":
+            raise AstadError(
+                f"{path} is a JPEG, is lossy like one or holds fractions, so its classes are inexact. "
+                "Save labels as PNG."
+            )
+        if is_16_bit_color(image):  # Pillow would keep only the high bytes, which turns every class into 0.
+            return "rgb16", read_deep_color(path, str(image.format).lower())[..., 0], []
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "P":
             return "palette", np.asarray(image), _palette(image)
@@ -95,19 +99,3 @@ def _palette(image: Image.Image) -> list[Color]:
     """All 256 entries, since a file may use indices past the end of its palette."""
     channels = (image.getpalette() or []) + [0] * 768
     return list(zip(channels[0:768:3], channels[1:768:3], channels[2:768:3], strict=True))
-
-
-def _is_16_bit_color(image: Image.Image) -> bool:
-    assert isinstance(image, ImageFile.ImageFile)
-    return image.mode in ("RGB", "RGBA") and any(";16" in str(raw_mode) for *_, raw_mode in image.tile)
-
-
-def _red_of_16_bit(path: Path, codec: str) -> NDArray[Any]:
-    import av
-
-    try:
-        decoder: Any = av.CodecContext.create(codec, "r")
-        [frame] = decoder.decode(av.Packet(path.read_bytes())) + decoder.decode(None)
-        return frame.to_ndarray()[..., 0]
-    except (av.FFmpegError, ValueError) as error:
-        raise OSError(error) from error  # `open_image` words it.

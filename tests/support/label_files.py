@@ -43,9 +43,14 @@ def indexed(path, ids, colors=COLORS):
 
 
 def rgb16(path, ids):
-    """Class in red and instance 976 in green. Pillow cannot write these."""
-    pixels = stripes([(value, 976, 0) for value in ids], ">u2")
-    header = struct.pack(">IIBBBBB", len(ids), 4, 16, 2, 0, 0, 0)
+    """Class in red and instance 976 in green."""
+    return png16(path, stripes([(value, 976, 0) for value in ids], np.uint16))
+
+
+def png16(path, rgb):
+    """Pillow cannot write these."""
+    pixels = rgb.astype(">u2")
+    header = struct.pack(">IIBBBBB", rgb.shape[1], rgb.shape[0], 16, 2, 0, 0, 0)
     chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels)), b"IEND"]
     body = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
     path.parent.mkdir(parents=True, exist_ok=True)
