@@ -72,11 +72,17 @@ def _command(
     command = [installation.python, Path(__file__).with_name("launch.py"), os.getpid(), installation.folder / "main.py"]
     command += ["--listen", "127.0.0.1", "--port", port, "--base-directory", base, "--extra-model-paths-config", paths]
     # The classic cache keeps only what the current prompt uses, so memory stays flat over a dataset.
-    command += ["--database-url", "sqlite:///:memory:", "--disable-api-nodes", "--cache-classic"]
+    command += ["--database-url", "sqlite:///:memory:", offline_argument(installation.folder), "--cache-classic"]
     if own:
         command += ["--models-directory", installation.folder / "models"]
         command += ["--input-directory", installation.folder / "input"]
     return list(map(str, command))
+
+
+def offline_argument(comfyui: Path) -> str:
+    """The argument that leaves out ComfyUI's paid online nodes. It was renamed after 0.30."""
+    renamed = b'"--offline"' in (comfyui / "comfy" / "cli_args.py").read_bytes()
+    return "--offline" if renamed else "--disable-api-nodes"
 
 
 def _device_arguments(installation: Installation, base: Path, chosen: Sequence[str]) -> list[str]:
