@@ -1,19 +1,39 @@
-// Shows what the nodes report. Nothing here affects a result, so workflows run the same without it.
+// Shows what the nodes report, and edits their inputs. Workflows run the same without it.
+import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { Compare } from "./compare.js";
+import { Editor } from "./editor.js";
 import { element } from "./element.js";
+import { attach, nodeRunningAs } from "./host.js";
+import { explainDroppedMask } from "./masks.js";
+import { Note } from "./note.js";
+import { dismiss, notify } from "./notice.js";
+import { Uploads } from "./uploads.js";
 
-const NODES_WITH_NOTES = ["ASTADDinoPriorExtractor", "ASTADSaveDataset", "ASTADTrainSegmenter", "ASTADScoreLabels"];
+const VIEWER_SIZE = [640, 560];
+const addNote = (node) => attach(node, new Note(), 64);
 
-function attach(node, root, height, show) {
-  const widget = node.addDOMWidget("astad_view", "astad", root, { serialize: false, hideOnZoom: false, ...height });
-  widget.serialize = false;
-  node.astadShow = show;
-  const earlier = node.onExecuted;
-  node.onExecuted = function (output) {
-    earlier?.call(this, output);
-    show(output);
-  };
+function addViewer(node, view) {
+  attach(node, view, 340);
+  node.setSize(VIEWER_SIZE);
+}
+
+const VIEWS = {
+  ASTADBuildBank: addNote,
+  ASTADCompare: (node) => addViewer(node, new Compare()),
+  ASTADCorrectLabels: (node) => addViewer(node, new Editor(node)),
+  ASTADDinoPriorExtractor: addNote,
+  ASTADLoadPhotos: (node) => attach(node, new Uploads(node), 104, 104),
+  ASTADSaveDataset: addNote,
+  ASTADScoreLabels: (node) => attach(node, new Note(true), 64),
+  ASTADTrainSegmenter: addNote,
+};
+
+function showRefusal({ detail: { node_id: id, node_type: type, exception_message: message } }) {
+  const node = nodeRunningAs(id);
+  if (!type?.startsWith("ASTAD") || node?.comfyClass !== type) return;
+  node.astadView?.refused?.();
+  notify(node, message.trim());
 }
 
 app.registerExtension({
@@ -23,20 +43,21 @@ app.registerExtension({
     document.head.append(element("link", { rel: "stylesheet", href: new URL("astad.css", import.meta.url) }));
   },
 
-  nodeCreated(node) {
-    if (node.comfyClass === "ASTADCompare") {
-      const compare = new Compare();
-      attach(node, compare.root, { getMinHeight: () => 340 }, (output) => compare.show(output.astad_compare ?? []));
-      node.setSize([640, 580]);
-    } else if (NODES_WITH_NOTES.includes(node.comfyClass)) {
-      const isTable = node.comfyClass === "ASTADScoreLabels";
-      const note = element("div", { className: isTable ? "astad-note astad-table" : "astad-note" });
-      attach(node, note, { getMinHeight: () => 64 }, (output) => (note.textContent = (output.text ?? []).join("\n")));
-    }
+  setup() {
+    api.addEventListener("execution_error", showRefusal);
+    api.addEventListener("promptQueueing", dismiss);
+    window.addEventListener("pointerup", explainDroppedMask, { capture: true });
   },
 
-  // Coming back to a workflow's tab rebuilds its nodes.
+  nodeCreated(node) {
+    VIEWS[node.comfyClass]?.(node);
+  },
+
+  // Coming back to a workflow's tab rebuilds its nodes. Inside a subgraph, the key is "subgraph id:node id".
   onNodeOutputsUpdated(outputs) {
-    for (const [id, output] of Object.entries(outputs)) app.graph.getNodeById(id)?.astadShow?.(output);
+    for (const [key, output] of Object.entries(outputs)) {
+      const [id, subgraph] = key.split(":").reverse();
+      (app.rootGraph.subgraphs.get(subgraph) ?? app.rootGraph).getNodeById(id)?.astadView?.show?.(output ?? {});
+    }
   },
 });

@@ -4,3 +4,9 @@ export function element(tag, properties = {}, ...children) {
   made.append(...children);
   return made;
 }
+
+export const button = (content, onclick, properties = {}) =>
+  element("button", { type: "button", onclick, ...properties }, content);
+
+// A message's `names` are shown as code.
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));

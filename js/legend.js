@@ -1,23 +1,33 @@
 import { element } from "./element.js";
 
-const percent = (share) => (share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+const SUSPECT_UNLABELLED = 0.5;
 
-// One entry for each class in the frame, largest first.
-export function legendEntries(classes) {
-  const present = classes.filter((entry) => entry.frame > 0).sort((a, b) => b.frame - a.frame);
-  return present.map((entry) => {
-    const swatch = element("i");
-    swatch.style.background = `rgb(${entry.color.map(Number)})`;
-    const inPhotos = entry.photos === null ? "" : ` / ${entry.uncovered ? "none" : percent(entry.photos)}`;
-    return element(
-      "li",
-      {
-        className: entry.uncovered ? "astad-uncovered" : "",
-        title: entry.uncovered ? `No photo shows ${entry.name}, so it follows the overall light.` : entry.name,
-      },
-      swatch,
-      element("span", {}, entry.name),
-      element("b", {}, percent(entry.frame) + inPhotos),
-    );
+export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+
+export function swatch(color) {
+  const made = element("i");
+  made.style.background = `rgb(${color.map(Number)})`;
+  return made;
+}
+
+function entry({ name, color }, shares, warning) {
+  const properties = { className: warning ? "astad-warning" : "", title: warning || name };
+  return element("li", properties, swatch(color), element("span", {}, name), element("b", {}, shares.join(" / ")));
+}
+
+// What is unlabelled, then each class in the frame, largest first.
+export function legendEntries({ classes, in_frame: inFrame, in_photos: inPhotos, uncovered }) {
+  const rest = (shares) => Math.max(0, +shares.reduce((left, share) => left - share, 1).toFixed(6));
+  const unlabelled = entry(
+    { name: "unlabelled", color: [0, 0, 0] },
+    (inPhotos ? [inFrame, inPhotos] : [inFrame]).map(rest).map(percent),
+    rest(inFrame) > SUSPECT_UNLABELLED && "Most of the frame has no class. Check label_format.",
+  );
+  const present = [...classes.keys()].filter((id) => inFrame[id] > 0).sort((a, b) => inFrame[b] - inFrame[a]);
+  const entries = present.map((id) => {
+    const missing = uncovered.includes(classes[id].name);
+    const shares = [percent(inFrame[id]), ...(inPhotos ? [missing ? "none" : percent(inPhotos[id])] : [])];
+    return entry(classes[id], shares, missing && `No photo shows ${classes[id].name}, so it follows the overall light.`);
   });
+  return [unlabelled, ...entries];
 }

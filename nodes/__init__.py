@@ -2,7 +2,21 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from . import bank, color, compare, dataset, loaders, patches, prior, reference, sampler, scenes, segmenting, training
+from . import (
+    bank,
+    color,
+    compare,
+    correct,
+    dataset,
+    loaders,
+    patches,
+    prior,
+    reference,
+    sampler,
+    scenes,
+    segmenting,
+    training,
+)
 
 
 class AstadExtension(ComfyExtension):
@@ -14,6 +28,7 @@ class AstadExtension(ComfyExtension):
             bank.BuildBank,
             bank.LoadBank,
             prior.DinoPriorExtractor,
+            correct.CorrectLabels,
             prior.CombinePhotos,
             reference.PrepareReference,
             patches.SemanticVotingHook,

@@ -1,22 +1,24 @@
-"""ASTAD Compare. The script in js/ draws what this node sends."""
+"""ASTAD Compare. js/compare.js draws what this node sends."""
 
+from collections import deque
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-import folder_paths
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..astad_core.images import Pixels, write_png
+from ..astad_core.images import Pixels
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.tensors import to_pixels
 from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.photos import Photos, class_shares
+from .publishing import described, published
 from .sockets import CATEGORY, LABELS, PHOTOS, from_image
 
 MAX_SHOWN = 8
+MAX_KEPT_FILES = 1024
+_KEPT: deque[Path] = deque()
 
 
 class Compare(io.ComfyNode):
@@ -44,33 +46,32 @@ class Compare(io.ComfyNode):
         before, after, classes = from_image(before).cpu(), from_image(after).cpu(), labels.classes
         check_frames(before, labels)
         check_frames(after, labels)
-        in_photos: list[float | None] = [None] * len(classes)
         if photos:
             photos.check_classes(classes)
-            in_photos = class_shares([photo.labels for photo in photos.items], classes).tolist()
-        uncovered = photos.uncovered() if photos else []
+        in_photos = class_shares([photo.labels for photo in photos.items], classes).tolist() if photos else None
 
         def view(index: int) -> dict[str, Any]:
             ids = labels.ids[index]
-            rows = zip(classes.names, classes.colors, class_shares([ids], classes).tolist(), in_photos, strict=True)
             return {
                 "name": labels.names[index],
                 "fidelity": fidelity(before[index], after[index], ids),
-                "before": _published(to_pixels(before[index])),
-                "after": _published(to_pixels(after[index])),
-                "ids": _published(ids.numpy()),
-                "alpha": None if alpha is None else _published(to_pixels(alpha[index % len(alpha), None])[..., 0]),
-                "classes": [
-                    {"name": name, "color": color, "frame": frame, "photos": photo, "uncovered": name in uncovered}
-                    for name, color, frame, photo in rows
-                ],
+                "before": _shown(to_pixels(before[index])),
+                "after": _shown(to_pixels(after[index])),
+                "ids": _shown(ids.numpy()),
+                "alpha": None if alpha is None else _shown(to_pixels(alpha[index % len(alpha), None])[..., 0]),
+                "classes": described(classes),
+                "in_frame": class_shares([ids], classes).tolist(),
+                "in_photos": in_photos,
+                "uncovered": uncovered,
             }
 
+        uncovered = photos.uncovered() if photos else []
         return io.NodeOutput(ui={"astad_compare": [view(index) for index in range(min(len(before), MAX_SHOWN))]})
 
 
-def _published(pixels: Pixels) -> str:
-    """The name under which `/view` serves the picture from the temporary folder."""
-    name = f"astad_{uuid4().hex}.png"
-    write_png(Path(folder_paths.get_temp_directory(), name), pixels)
-    return name
+def _shown(pixels: Pixels) -> str:
+    """The picture's name for `/view`. The oldest are deleted, or a run over a whole dataset would fill the disk."""
+    _KEPT.append(published(pixels))
+    if len(_KEPT) > MAX_KEPT_FILES:
+        _KEPT.popleft().unlink(missing_ok=True)
+    return _KEPT[-1].name

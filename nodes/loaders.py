@@ -1,4 +1,4 @@
-"""Nodes that read a label file, or a folder of photos."""
+"""Nodes that read a label file, or photos."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import folder_paths
 import torch
 from comfy_api.latest import io
 
+from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
 from ..astad_core.frames.folders import list_photos
 from ..astad_core.labels.decode import read_labels
@@ -26,6 +27,7 @@ class LoadLabels(io.ComfyNode):
             display_name="ASTAD Load Labels",
             category=f"{CATEGORY}/load",
             description="Reads a label file exactly. Load Image cannot: it loses palette indices and shifts grey ids.",
+            search_aliases=["load mask", "segmentation map", "label map"],
             inputs=[
                 io.Combo.Input("image", options=files, upload=io.UploadType.image, tooltip="The label file."),
                 *label_format_inputs(),
@@ -34,9 +36,9 @@ class LoadLabels(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, image: str) -> bool | str:
-        """Files in subfolders are not among the options."""
-        return folder_paths.exists_annotated_filepath(image) or f"{image!r} is not in the input folder. Upload it."
+    def validate_inputs(cls, image: str) -> bool:
+        """Files in subfolders are not among the options. `execute` checks, so that the node shows the reason."""
+        return True
 
     @classmethod
     def fingerprint_inputs(cls, image: str, table: str, **_: object) -> object:
@@ -44,6 +46,8 @@ class LoadLabels(io.ComfyNode):
 
     @classmethod
     def execute(cls, image: str, label_format: str, table: str) -> io.NodeOutput:
+        if not folder_paths.exists_annotated_filepath(image):
+            raise AstadError(f"`image`: {image!r} is not in the input folder. Upload it.")
         path = Path(folder_paths.get_annotated_filepath(image))
         ids, classes = read_labels(path, label_format_of(label_format, table), confine_read)
         return io.NodeOutput(LabelMaps(torch.tensor(ids)[None], classes, (path.stem,)))
@@ -56,9 +60,15 @@ class LoadPhotos(io.ComfyNode):
             node_id="ASTADLoadPhotos",
             display_name="ASTAD Load Photos",
             category=f"{CATEGORY}/load",
-            description="Reads a folder of real photos, of any sizes. From a large folder it takes the most varied.",
+            description="Reads real photos of any sizes, uploaded or from folders. From many it takes the most varied.",
             inputs=[
-                io.String.Input("path", default="photos", tooltip="A folder or a file, inside the input folder."),
+                io.String.Input(
+                    "path",
+                    default="photos",
+                    multiline=True,
+                    dynamic_prompts=False,
+                    tooltip="Folders or files inside the input folder, one to a line. Uploads are added here.",
+                ),
                 io.Int.Input(
                     "max_photos",
                     default=CHOSEN_PHOTOS,
@@ -81,4 +91,9 @@ class LoadPhotos(io.ComfyNode):
 
 
 def photos_at(text: str) -> list[Path]:
-    return list_photos(readable_path(text, "path"), confine_read)
+    """The photos that the lines of `text` name, each once."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if not lines:
+        raise AstadError("`path` is empty. Upload photos, or name a folder of them.")
+    found = (photo for line in lines for photo in list_photos(readable_path(line, "path"), confine_read))
+    return list(dict.fromkeys(found))

@@ -11,7 +11,8 @@ from ..astad_core.prior.bank import PrototypeBank, build_bank
 from ..astad_core.prior.infer import MATCHINGS
 from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.choosing import MAX_PHOTOS
-from ..astad_core.transfer.inputs import check_frames, check_photo_labels
+from ..astad_core.transfer.corrections import check_photo_labels, with_own_labels
+from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.photos import COMBINATIONS, Photos, label_photos
 from .host.models import ManagedEncoder, with_progress
 from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, seed_input, to_image
@@ -34,7 +35,8 @@ class DinoPriorExtractor(io.ComfyNode):
                 LABELS.Input(
                     "photo_labels",
                     optional=True,
-                    tooltip="Your own labels for the photos, in order. The prior fills what they leave unlabelled.",
+                    tooltip="Your own labels, one map for each photo, in order. They overrule the prior where they "
+                    "name another class.",
                 ),
                 encoder_input(),
                 io.Combo.Input(
@@ -66,19 +68,19 @@ class DinoPriorExtractor(io.ComfyNode):
         if len(pictures) > MAX_PHOTOS:
             raise AstadError(f"{len(pictures)} photos exceed the limit of {MAX_PHOTOS}. Use ASTAD Load Photos to pick.")
         if not bank and not (frames and labels and len(frames) == len(labels)):
-            raise AstadError("There is nothing to learn the classes from. Connect a bank, or frames and labels.")
+            raise AstadError("There is nothing to learn the classes from. Connect `bank`, or `frames` and `labels`.")
         own_labels = [ids for maps in photo_labels or () for ids in maps.ids]
-        check_photo_labels(pictures, own_labels)
+        if own_labels:
+            check_photo_labels(pictures, own_labels)
 
         managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
         prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
         result = label_photos(managed.encoder, prototypes, pictures, matching[0], with_progress)
-        corrected = [photo.corrected(ids) for photo, ids in zip(result.items, own_labels, strict=False)]
-        items = (*corrected, *result.items[len(corrected) :])
-        result = replace(result, items=items)
         for maps in photo_labels or ():
             result.check_classes(maps.classes)
-        drawn = [to_image(draw_labels(photo.pixels, photo.labels, result.classes)[None]) for photo in items]
+        if own_labels:
+            result = with_own_labels(result, own_labels)
+        drawn = [to_image(draw_labels(photo.pixels, photo.labels, result.classes)[None]) for photo in result.items]
         uncovered = ", ".join(result.uncovered())
         return io.NodeOutput(result, drawn, uncovered, ui=ui.PreviewText(f"No photo shows: {uncovered or 'none'}"))
 

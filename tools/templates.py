@@ -12,18 +12,18 @@ Labelled = dict[str, Link]  # The links `frames` and `labels`
 
 PATCHES = ("ASTADSemanticVotingHook", "ASTADMadAttentionFilterPatch", "ASTADHybridAdaIN")
 NEEDS_CHECKPOINT = f"Needs [the SD1.5 checkpoint]({CHECKPOINT_DOWNLOAD['url']}) in `models/checkpoints`."
-CHOOSE_FILES = "Choose a frame, its label file and a real photo, then press **Run**."
-QUEUE_CHUNKS = (
-    "Put a dataset in `input/dataset` and real photos in `input/photos`. Set the count beside **Run** to the number "
-    "of chunks (frames ÷ 16, rounded up) and press it.\n\nResults go to `output/restyled`, with a report after the "
-    "last chunk. To resume, start again from chunk 0: finished ones are skipped."
+CORRECT = "Correct and restyle"
+CHOOSE_FILES = "Choose a frame and its label file, upload real photos, then press **Run**."
+RUN_DATASET = (
+    "Put a dataset in `input/dataset`, upload real photos, then press **Run** once.\n\nResults and a report go to "
+    "`output/restyled`. Stop at any time: **Run** resumes."
 )
 
 
 def first_run(schemas: Schemas) -> Workflow:
     flow = Workflow(
         schemas,
-        "Press **Run**. No files or checkpoint are needed; DINOv2 (350 MB) downloads once.\n\n"
+        "Press **Run**.\n\nNo files or checkpoint are needed; DINOv2 (350 MB) downloads once.\n\n"
         "A labelled street at noon takes the light of another street, whose labels are never used. "
         "Try another *light* on the photo.",
     )
@@ -41,9 +41,7 @@ def color(schemas: Schemas) -> Workflow:
         schemas, f"{CHOOSE_FILES}\n\nEach class takes the photo's light and colour. No checkpoint is needed."
     )
     frame, prior = _files(flow)
-    flow.group("Restyle")
     result = flow.add("ASTADColorTransfer", photos=prior["photos"], **frame)
-    flow.add("PreviewImage", "What the prior sees", images=prior["label_map"])
     _show(flow, frame, result, prior)
     return flow
 
@@ -51,9 +49,10 @@ def color(schemas: Schemas) -> Workflow:
 def full_method(schemas: Schemas) -> Workflow:
     flow = Workflow(schemas, f"{CHOOSE_FILES}\n\n{NEEDS_CHECKPOINT} SD2 and SDXL work too.")
     frame, prior = _files(flow)
-    result = _restyle(flow, frame, prior)
-    flow.add("PreviewImage", "The photo's labels after voting", images=result["reference_map"])
+    result = _restyle(flow, frame, prior, CORRECT)
     _show(flow, frame, result, prior, alpha=result["alpha"])
+    flow.group("After voting", row=1)
+    flow.add("PreviewImage", "The photo's labels after voting", images=result["reference_map"])
     return flow
 
 
@@ -79,7 +78,6 @@ def ablation(schemas: Schemas) -> Workflow:
         schemas, f"The method beside each of the paper's ablations: one patch left out.\n\n{NEEDS_CHECKPOINT}"
     )
     frame, photo = _scenes(flow)
-    flow.group("Reference")
     model, shared = _reference(flow, flow.add("ASTADDinoPriorExtractor", photos=photo, **frame))
     titles = ("Full method", "Without voting", "Unfiltered injection", "Global AdaIN")
     for title, left_out in zip(titles, (None, *PATCHES), strict=True):
@@ -91,29 +89,30 @@ def ablation(schemas: Schemas) -> Workflow:
 
 
 def dataset_batch(schemas: Schemas, method: str = "astad") -> Workflow:
-    flow = Workflow(schemas, QUEUE_CHUNKS + (f"\n\n{NEEDS_CHECKPOINT}" if method == "astad" else ""))
+    flow = Workflow(schemas, RUN_DATASET + (f"\n\n{NEEDS_CHECKPOINT}" if method == "astad" else ""))
     flow.group("Dataset")
     dataset = flow.add("ASTADOpenDataset")
     chunk = flow.add("ASTADLoadFrames", dataset=dataset["dataset"])
     frame = {"frames": chunk["frames"], "labels": chunk["labels"]}
-    flow.group("Photos")
+    flow.group("Real photos")
     photos, bank = flow.add("ASTADLoadPhotos"), flow.add("ASTADBuildBank", dataset=dataset["dataset"])
-    prior = flow.add("ASTADDinoPriorExtractor", photos=photos["photos"], bank=bank["bank"])
+    prior = _corrected(flow, flow.add("ASTADDinoPriorExtractor", photos=photos["photos"], bank=bank["bank"]))
     combined = flow.add("ASTADCombinePhotos", photos=prior["photos"])
     if method == "astad":
-        result = _restyle(flow, frame, combined)
+        result = _restyle(flow, frame, combined, "Result")
     else:
-        flow.group("Restyle")
+        flow.group("Result")
         result = flow.add("ASTADColorTransfer", photos=combined["photos"], **frame)
     flow.add("ASTADSaveDataset", images=result["image"], labels=result["labels"], chunk=chunk["chunk"])
+    flow.lift_last()
     return flow
 
 
 def train_and_score(schemas: Schemas) -> Workflow:
     flow = Workflow(
         schemas,
-        "Trains a segmenter with SHADE on `restyled`, which the dataset batch template writes, and scores it on the "
-        "first 16 labelled real photos in `input/real`.\n\nCancel at any time; running again resumes. "
+        "Put labelled real photos in `input/real`, then press **Run**.\n\nIt trains a segmenter on `restyled`, which "
+        "the dataset batch template writes, and scores it on 16 of the photos. Cancel at any time: **Run** resumes. "
         "It needs the `train` extra: see the Train node's help.",
     )
     flow.group("Training frames")
@@ -141,16 +140,23 @@ def _files(flow: Workflow) -> tuple[Labelled, Node]:
     flow.group("Simulator frame")
     picture = flow.add("LoadImage", "Frame", image="frame.png")
     frame = {"frames": picture["IMAGE"], "labels": flow.add("ASTADLoadLabels", image="labels.png")["labels"]}
-    flow.group("Real photo")
-    photo = flow.add("LoadImage", "Photo", image="photo.png")
-    return frame, flow.add("ASTADDinoPriorExtractor", photos=photo["IMAGE"], **frame)
+    flow.group("Real photos")
+    photos = flow.add("ASTADLoadPhotos")
+    return frame, _corrected(flow, flow.add("ASTADDinoPriorExtractor", photos=photos["photos"], **frame))
+
+
+def _corrected(flow: Workflow, prior: Node) -> Node:
+    flow.group(CORRECT)
+    return flow.add("ASTADCorrectLabels", photos=prior["photos"])
 
 
 def _reference(flow: Workflow, prior: Node) -> tuple[Link, dict[str, Link]]:
     """The unpatched model, and the sampler's other inputs."""
+    flow.group("Model", row=1)
     checkpoint = flow.add("CheckpointLoaderSimple", ckpt_name=DEFAULT_CHECKPOINT)
     prompt = flow.add("CLIPTextEncode", "Empty prompt", clip=checkpoint["CLIP"])["CONDITIONING"]
     model, vae = checkpoint["MODEL"], checkpoint["VAE"]
+    flow.group("Reference", row=1)
     reference = flow.add("ASTADReference", model=model, vae=vae, conditioning=prompt, photos=prior["photos"])
     return model, {"vae": vae, "positive": prompt, "reference": reference["reference"]}
 
@@ -161,11 +167,11 @@ def _patched(flow: Workflow, model: Link, left_out: str | None = None) -> Link:
     return model
 
 
-def _restyle(flow: Workflow, frame: Labelled, prior: Node) -> Node:
-    flow.group("Model")
+def _restyle(flow: Workflow, frame: Labelled, prior: Node, group: str) -> Node:
     model, shared = _reference(flow, prior)
+    flow.group("Patches", row=1)
     patched = _patched(flow, model)
-    flow.group("Restyle")
+    flow.group(group)
     return flow.add("ASTADSampler", model=patched, **shared, **frame)
 
 

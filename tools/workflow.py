@@ -6,25 +6,11 @@ from typing import Any
 from astad_core.jobs.graph import Graph, is_link
 from astad_core.server.connection import DEFAULT_CHECKPOINT, DEFAULT_REPOSITORY
 
+from .layout import PageNode, arrange, node_height
+
 Schemas = dict[str, Any]  # ComfyUI's /object_info
 
 WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
-WIDTH, GAP, TITLE, SLOT, WIDGET = 330, 20, 30, 20, 24
-VIEW = (1380, 780)  # The canvas of a laptop's browser
-# Room for what a node draws below its widgets.
-EXTRA_HEIGHT = {
-    "LoadImage": 250,
-    "ASTADLoadLabels": 250,
-    "PreviewImage": 200,
-    "SaveImage": 200,
-    "CLIPTextEncode": 40,
-    "ASTADLoadFrames": 40,
-    "ASTADCompare": 470,
-    "ASTADDinoPriorExtractor": 70,
-    "ASTADSaveDataset": 70,
-    "ASTADTrainSegmenter": 130,
-    "ASTADScoreLabels": 380,
-}
 CHECKPOINT_DOWNLOAD = {
     "name": DEFAULT_CHECKPOINT,
     "url": f"https://huggingface.co/{DEFAULT_REPOSITORY}/resolve/main/{DEFAULT_CHECKPOINT}",
@@ -46,15 +32,27 @@ class Node:
 
 
 @dataclass
+class Group:
+    """A column of nodes."""
+
+    title: str
+    row: int
+    nodes: list[Node] = field(default_factory=list)
+
+
+@dataclass
 class Workflow:
-    """Nodes go into the latest group, which is one column. The note heads the first."""
+    """Nodes go into the group named last. The note heads the first group."""
 
     schemas: Schemas
     note: str
-    groups: list[tuple[str, list[Node]]] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
 
-    def group(self, title: str) -> None:
-        self.groups.append((title, []))
+    def group(self, title: str, row: int = 0) -> None:
+        """Start a group at the right of `row`, or go back to the one with this title."""
+        self._current = next((group for group in self.groups if group.title == title), Group(title, row))
+        if self._current not in self.groups:
+            self.groups.append(self._current)
 
     def add(self, node_type: str, title: str = "", /, **inputs: Any) -> Node:
         """Widgets that are not given take their defaults."""
@@ -63,12 +61,12 @@ class Workflow:
             raise ValueError(f"{node_type} has no input {unknown}")
         schema = self.schemas[node_type]
         node = Node(len(self._nodes()) + 1, node_type, title, defaults | inputs, schema["output_name"])
-        self.groups[-1][1].append(node)
+        self._current.nodes.append(node)
         return node
 
     def lift_last(self) -> None:
         """Move the latest node to the head of its group."""
-        members = self.groups[-1][1]
+        members = self._current.nodes
         members.insert(0, members.pop())
 
     def api_format(self) -> Graph:
@@ -83,40 +81,25 @@ class Workflow:
 
     def page_format(self) -> dict[str, Any]:
         links = self._links()
-        note_height = 50 + 13 * sum(len(line) // 60 + 1 for line in self.note.splitlines())
-        note: dict[str, Any] = {
-            "id": len(self._nodes()) + 1,
-            "type": "MarkdownNote",
-            "title": "About",
-            "widgets_values": [self.note],
-        }
-        nodes: list[dict[str, Any]] = [
-            note | {"pos": [0, TITLE], "size": [WIDTH + 2 * GAP, note_height], "flags": {}, "properties": {}}
+        nodes = {node.id: self._page_node(node, links) for node in self._nodes()}
+        note: PageNode = {"id": len(nodes) + 1, "type": "MarkdownNote", "title": "About", "flags": {}, "properties": {}}
+        note["widgets_values"] = [f"### {self.note}"]  # A note's plain text is small, so what to do is a heading.
+        rows = [
+            [(group.title, [nodes[node.id] for node in group.nodes]) for group in self.groups if group.row == row]
+            for row in sorted({group.row for group in self.groups})
         ]
-        groups: list[dict[str, Any]] = []
-        left = bottom = 0
-        for title, members in self.groups:
-            top = 0 if groups else TITLE + note_height + GAP
-            width, y = 660 if any(node.type == "ASTADCompare" for node in members) else WIDTH, top + 50
-            for node in members:
-                nodes.append(self._page_node(node, links, [left + GAP, y + TITLE], width))
-                y += TITLE + nodes[-1]["size"][1] + GAP
-            bounds = [left, top, width + 2 * GAP, y - top]
-            groups.append({"id": len(groups) + 1, "title": title, "bounding": bounds, "color": "#3f789e", "flags": {}})
-            left, bottom = left + width + 3 * GAP, max(bottom, y)
-        scale = round(min(1, VIEW[0] / left, VIEW[1] / bottom), 2)
+        arranged = arrange(note, rows)
         return {
-            "last_node_id": len(nodes),
+            "last_node_id": note["id"],
             "last_link_id": len(links),
-            "nodes": [node | {"order": order, "mode": 0} for order, node in enumerate(nodes)],
+            "nodes": [node | {"order": order, "mode": 0} for order, node in enumerate([note, *nodes.values()])],
             "links": links,
-            "groups": groups,
-            "extra": {"ds": {"scale": scale, "offset": [round(80 / scale), round(110 / scale)]}},
+            **arranged,
             "version": 0.4,
         }
 
     def _nodes(self) -> list[Node]:
-        return [node for _, members in self.groups for node in members]
+        return [node for group in self.groups for node in group.nodes]
 
     def _specs(self, node_type: str) -> dict[str, list[Any]]:
         inputs = self.schemas[node_type]["input"]
@@ -134,7 +117,7 @@ class Workflow:
                     links.append([len(links) + 1, int(source[0]), source[1], node.id, slot, kind])
         return links
 
-    def _page_node(self, node: Node, links: list[list[Any]], position: list[int], width: int) -> dict[str, Any]:
+    def _page_node(self, node: Node, links: list[list[Any]]) -> PageNode:
         incoming = {link[4]: link[0] for link in links if link[3] == node.id}
         sockets = self._sockets(node.type).items()
         inputs = [{"name": name, "type": kind, "link": incoming.get(slot)} for slot, (name, kind) in enumerate(sockets)]
@@ -149,14 +132,12 @@ class Workflow:
                 values.append(node.inputs[name])
                 if "control_after_generate" in options:
                     values.append("fixed" if node.fixed else options["control_after_generate"])
-        height = SLOT * max(len(inputs), len(outputs)) + WIDGET * len(values) + 14 + EXTRA_HEIGHT.get(node.type, 0)
         download = {"models": [CHECKPOINT_DOWNLOAD]} if node.type == "CheckpointLoaderSimple" else {}
         return {
             "id": node.id,
             "type": node.type,
             **({"title": node.title} if node.title else {}),
-            "pos": position,
-            "size": [width, height],
+            "size": [0, node_height(node.type, max(len(inputs), len(outputs)), len(values))],
             "flags": {},
             "inputs": inputs,
             "outputs": outputs,

@@ -1,0 +1,110 @@
+"""A user's corrections to the photos' labels."""
+
+import io
+import json
+from itertools import groupby
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from astad_core.errors import AstadError
+from astad_core.labels.classes import CITYSCAPES, UNLABELLED
+from astad_core.labels.maps import resize_labels
+from astad_core.scenes import street_scene
+from astad_core.tensors import from_pixels, to_pixels
+from astad_core.transfer.corrections import (
+    check_photo_labels,
+    match_paintings,
+    read_paintings,
+    signature,
+    with_own_labels,
+    with_paintings,
+)
+from astad_core.transfer.photos import Photo, Photos
+
+WIDTH, HEIGHT = 192, 96
+BUS = CITYSCAPES.names.index("bus")
+
+
+def photo(seed, light="day"):
+    """Every label is open to the vote."""
+    rgb, ids = street_scene(seed, light, WIDTH, HEIGHT)
+    return Photo(from_pixels(rgb), torch.from_numpy(ids), torch.from_numpy(ids))
+
+
+def stored(own, runs, size=(WIDTH, HEIGHT)):
+    return json.dumps({signature(own).hex(): {"size": size, "runs": runs}})
+
+
+def painted(items, corrections):
+    photos = Photos(tuple(items), CITYSCAPES)
+    return with_paintings(photos, match_paintings(photos, read_paintings(corrections))).items
+
+
+def changed(before, after):
+    return (before.labels != after.labels) | (before.contested != after.contested)
+
+
+@given(st.lists(st.booleans(), min_size=12, max_size=12))
+def test_runs_give_back_the_mask_that_they_count(pixels):
+    runs = [0] * pixels[0] + [len(list(run)) for _, run in groupby(pixels)]
+    (painting,) = read_paintings(json.dumps({"00" * 108: {"size": [4, 3], "runs": {"bus": runs}}}))
+    assert painting.mask("bus").tolist() == [pixels[:4], pixels[4:8], pixels[8:]]
+
+
+def test_only_painted_pixels_change_and_they_become_final():
+    before = photo(1)
+    (after,) = painted([before], stored(before, {"bus": [0, WIDTH], "": [WIDTH, WIDTH]}))
+    assert (after.labels[0] == BUS).all()
+    assert (after.labels[1] == UNLABELLED).all()
+    assert (after.contested[:2] == UNLABELLED).all()
+    assert not changed(before, after)[2:].any()
+
+
+def test_a_painting_follows_its_photo_through_reordering_jpeg_and_rescaling():
+    original, file = photo(1), io.BytesIO()
+    Image.fromarray(to_pixels(original.pixels)).save(file, "JPEG", quality=90)
+    copy = Photo(from_pixels(np.array(Image.open(file))), original.labels, original.contested)
+    items = [photo(2), photo(1, "overcast"), copy.resized((2 * HEIGHT, 2 * WIDTH))]
+    after = painted(items, stored(original, {"bus": [0, WIDTH]}))
+    assert [int(changed(*pair).sum()) for pair in zip(items, after, strict=True)] == [0, 0, 4 * WIDTH]
+    assert not changed(items[0], painted(items[:1], stored(original, {"bus": [0, WIDTH]}))[0]).any()
+
+
+def test_a_painting_stays_off_a_photo_that_is_nearly_its_own():
+    own = photo(1)
+    twin = Photo((own.pixels + 2 / 255).clamp(0, 1), own.labels, own.contested)
+    after = painted([twin, own], stored(own, {"bus": [0, 5]}))
+    assert [int(changed(own, item).sum()) for item in after] == [0, 5]
+
+
+@pytest.mark.parametrize(
+    ("runs", "size"),
+    [({"bus": [0, 10**9]}, [4, 4]), ({"bus": [-1, 2]}, [4, 4]), ({"bus": [0.5]}, [4, 4]), ({}, [10**5] * 2), ([], [])],
+)
+def test_damaged_corrections_are_refused(runs, size):
+    with pytest.raises(AstadError, match="`corrections` is damaged"):
+        read_paintings(stored(photo(1), runs, size))
+
+
+def test_a_class_that_the_labels_lack_is_named():
+    with pytest.raises(AstadError, match="paints tram"):
+        painted([photo(1)], stored(photo(1), {"tram": [0, 1]}))
+
+
+def test_of_a_loaded_map_only_what_differs_becomes_final():
+    before = photo(1)
+    photos, untouched = Photos((before,), CITYSCAPES), resize_labels(before.labels[None], (250, 500))[0]
+    assert not changed(before, with_own_labels(photos, [untouched]).items[0]).any()
+    edited = before.labels.clone()
+    edited[:3] = BUS
+    assert torch.equal(changed(before, with_own_labels(photos, [edited]).items[0]), edited != before.labels)
+
+
+def test_one_map_for_three_photos_is_refused():
+    with pytest.raises(AstadError, match="each of the 3 photos, and holds 1"):
+        check_photo_labels([photo(1).pixels] * 3, [photo(1).labels])

@@ -1,0 +1,95 @@
+"""Uploading photos, and correcting their labels."""
+
+import pytest
+from playwright.sync_api import expect
+from support.datasets import write_photos
+
+CORRECT = "ASTADCorrectLabels"
+SKY = (0.5, 0.04)
+IN_PHOTOS = """() => {
+  const [view] = app.nodeOutputs[app.rootGraph.findNodesByType("ASTADCompare")[0].id].astad_compare;
+  return Object.fromEntries(view.classes.map(({ name }, id) => [name, view.in_photos[id]]));
+}"""
+
+
+def drag(page, *points):
+    """Press, move and release at fractions of the editor's picture."""
+    box = page.tab.locator(".astad-editor .astad-stage:visible").bounding_box()
+    for index, (x, y) in enumerate(points):
+        page.tab.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        if index == 0:
+            page.tab.mouse.down()
+    page.tab.mouse.up()
+
+
+def share(editor, name):
+    return float(editor.get_by_title(name, exact=True).locator("b").inner_text().strip("<%") or 0) / 100
+
+
+def show_photo(editor, number):
+    thumbnail = editor.get_by_role("button", name=f"photo {number}")
+    thumbnail.click()
+    expect(thumbnail).to_have_attribute("aria-pressed", "true")
+
+
+def test_uploaded_photos_are_corrected_on_the_page_and_the_workflow_keeps_that(either_page, tmp_path):
+    page = either_page
+    photos = sorted(write_photos(tmp_path, "day", "dusk", "overcast").iterdir())
+    page.open("color")
+    page.set("ASTADLoadPhotos", path="photos")
+    page.tab.locator(".astad-uploads input").set_input_files(photos)
+    expect(page.tab.locator(".astad-uploads img")).to_have_count(3)
+    assert page.value("ASTADLoadPhotos", "path").split() == [f"astad-photos/{photo.name}" for photo in photos]
+
+    editor = page.tab.locator(".astad-editor:visible")
+    editor.get_by_text("Label the photos").click()
+    show_photo(editor, 2)
+    expect(page.tab.get_by_text("Run the workflow")).to_be_visible()
+    sky = share(editor, "sky")
+    editor.get_by_text("fill").click()
+    editor.get_by_title("train").click()
+    drag(page, SKY)
+    assert 0.5 * sky < share(editor, "train") == pytest.approx(sky - share(editor, "sky"), abs=0.002)
+    filled = page.value(CORRECT, "corrections")
+
+    editor.get_by_text("brush").click()
+    editor.get_by_title("bus").click()
+    drag(page, (0.1, 0.8), (0.9, 0.8))
+    stroke = share(editor, "bus")
+    assert stroke == pytest.approx(0.8 * 0.05 * 224 / 128, rel=0.15)
+    editor.get_by_text("erase").click()
+    drag(page, (0.5, 0.8), (0.95, 0.8))
+    assert share(editor, "bus") == pytest.approx(stroke / 2, rel=0.15)
+    painted = {name: share(editor, name) for name in ("train", "bus")}
+    page.tab.screenshot(path=tmp_path / "editor.png")
+
+    page.load(page.saved())
+    page.tab.get_by_title("Remove day.png").click()  # The corrected photo is now the first of two.
+    page.run()
+    in_photos = page.tab.evaluate(IN_PHOTOS)
+    assert {name: 2 * in_photos[name] for name in painted} == pytest.approx(painted, abs=0.001)
+    show_photo(editor, 1)
+    assert {name: share(editor, name) for name in painted} == painted
+
+    kept = page.value(CORRECT, "corrections")
+    editor.get_by_text("clear", exact=True).click()
+    assert page.value(CORRECT, "corrections") == ""
+    editor.get_by_text("undo").click()
+    assert page.value(CORRECT, "corrections") == kept != filled
+
+
+def test_a_file_that_is_no_photo_is_named_and_the_rest_are_added(page, tmp_path):
+    (write_photos(tmp_path, "night") / "holiday.heic").write_bytes(b"ftyp")
+    page.open("color")
+    page.tab.locator(".astad-uploads input").set_input_files(sorted(tmp_path.iterdir()))
+    expect(page.tab.locator(".astad-notice")).to_contain_text("holiday.heic was left out")
+    assert page.value("ASTADLoadPhotos", "path") == "page-photos\nastad-photos/night.png"
+
+
+def test_damaged_corrections_can_be_cleared(page):
+    page.open("color")
+    page.set(CORRECT, corrections="{")
+    page.press_run()
+    expect(page.tab.locator(".astad-notice")).to_contain_text("corrections is damaged", timeout=60_000)
+    page.tab.get_by_text("Clear all corrections").click()
+    page.run()
