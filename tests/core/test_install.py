@@ -37,7 +37,7 @@ def test_an_environment_that_cannot_import_torchvision_is_not_marked_ready(tmp_p
     monkeypatch.setenv("ASTAD_CACHE", str(tmp_path))
     monkeypatch.setattr(fetch, "_layer_environment", layer)
     (tmp_path / f"ComfyUI-{COMFYUI_VERSION}").mkdir()
-    with pytest.raises(AstadError, match="nms does not exist\n+Install torchvision and torchaudio"):
+    with pytest.raises(AstadError, match=r"nms does not exist\n+Install torchvision and torchaudio"):
         cached_comfyui()
     assert not list(tmp_path.rglob("ready"))
 

@@ -71,3 +71,4 @@ def test_help_fits_its_panel(page, tmp_path):
         "(help) => [help, ...help.querySelectorAll('*')].every((e) => e.scrollWidth <= e.clientWidth)"
     )
     page.tab.screenshot(path=tmp_path / "help.png")
+    page.errors[:] = [error for error in page.errors if not error.endswith("/en.md")]  # It tries a translation first.
