@@ -10,12 +10,15 @@ from tqdm import tqdm
 
 from ..devices import default_device
 from ..errors import AstadError
+from ..files import require_replaceable
 from ..labels.dataset import open_dataset
+from ..scores.lpips import lpips
 from ..segment.extra import require_train_extra
 from ..segment.runs import checkpoint_in, write_record
-from ..segment.scoring import evaluate, lpips
+from ..segment.scoring import evaluate
 from ..segment.segmenter import load_segmenter
 from .options import add_label_format
+from .progress import progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +37,11 @@ def run(args: argparse.Namespace) -> int:
     require_train_extra()
     if args.output and args.output.suffix.lower() != ".json":
         raise AstadError(f"{args.output} does not end in .json. Give -o the name of a JSON file.")
+    if args.output:
+        require_replaceable(args.output, "evaluate")
     record = _score_model(args) if args.model else _score_restyling(args)
     if args.output:
-        write_record(args.output, record)
+        write_record(args.output, "evaluate", record)
     return 0
 
 
@@ -58,8 +63,7 @@ def _score_model(args: argparse.Namespace) -> dict[str, Any]:
 def _score_restyling(args: argparse.Namespace) -> dict[str, Any]:
     source, results = open_dataset(args.lpips, args.label_format), []
     for restyled in map(open_dataset, args.datasets):
-        with tqdm(total=len(restyled), unit="frame", leave=False, disable=None) as bar:
-            distances = lpips(source, restyled, default_device(), bar.update)
+        distances = lpips(source, restyled, default_device(), progress_bar("Comparing"))
         mean = fmean(distances.values())
         print(f"{restyled.root}, {len(restyled)} frames: LPIPS {mean:.4f}")
         results.append({"dataset": str(restyled.root), "lpips": mean, "frames": distances})

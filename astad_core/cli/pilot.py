@@ -7,6 +7,7 @@ from typing import Any
 
 from ..devices import default_device
 from ..errors import AstadError
+from ..files import require_replaceable
 from ..frames.folders import list_photos
 from ..labels.checks import require_same_classes
 from ..labels.dataset import Dataset, open_dataset
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
     require_train_extra()
     if args.frames < 1 or args.seeds < 1:
         raise AstadError("--frames and --seeds must be at least 1.")
+    for name in ("results.json", "report.html"):
+        require_replaceable(args.output / name, "pilot")
     recipe = recipe_from(args, PRESETS[args.preset])
     source = open_dataset(args.dataset, args.label_format)
     original = subset(source, args.frames, args.seed)
@@ -86,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
             for index, (path, whole, real) in enumerate(zip(args.real, whole_sets, real_sets, strict=True))
         ],
     }
-    write_record(args.output / "results.json", results)
+    write_record(args.output / "results.json", "pilot", results)
     write_report(args.output / "report.html", results)
     print(f"\n{summary_table(results)}\n\nReport: {args.output / 'report.html'}")
     return 0
@@ -111,5 +114,7 @@ def _train_and_score(
     if not saved.exists() or read_record(saved)["scored"] != scored:
         segmenter = load_segmenter(model)
         segmenter.network.to(default_device())
-        write_record(saved, {"scores": [asdict(evaluate(segmenter, real)) for real in real_sets], "scored": scored})
+        write_record(
+            saved, "pilot", {"scores": [asdict(evaluate(segmenter, real)) for real in real_sets], "scored": scored}
+        )
     return [SegmentationScores(**stored) for stored in read_record(saved)["scores"]]

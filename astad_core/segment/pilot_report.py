@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from ..files import atomic_path
+from ..files import atomic_path, mark
 
 ARM_COLORS = ("#8c8c8c", "#e69f00", "#0072b2", "#009e73")
 
@@ -49,6 +49,6 @@ def plot(real: dict[str, Any]) -> str:
 def write_report(path: Path, results: dict[str, Any]) -> None:
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    page = environment.from_string(template).render(**results, points=points, plot=plot)
+    page = environment.from_string(template).render(**results, points=points, plot=plot, mark=mark("pilot"))
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

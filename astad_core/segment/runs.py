@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import AstadError
-from ..files import PARTIAL_SUFFIX, write_json
+from ..files import PARTIAL_SUFFIX, mark, write_json
 from ..frames.folders import Confine
 from ..labels.dataset import Dataset
 from .recipe import Recipe
@@ -19,8 +19,8 @@ from .recipe import Recipe
 VERSION = 1
 
 
-def write_record(path: Path, record: dict[str, Any]) -> None:
-    write_json(path, {"version": VERSION, **record})
+def write_record(path: Path, command: str, record: dict[str, Any]) -> None:
+    write_json(path, {"version": VERSION, "note": mark(command), **record})
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class RunFolder:
             else:
                 if self.record.exists():
                     read_record(self.record)  # Ours may be replaced, since no work depends on it; a stranger's may not.
-                write_record(self.record, record)
+                write_record(self.record, "train", record)
             for leftover in self.root.glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             yield record

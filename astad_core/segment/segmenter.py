@@ -14,7 +14,7 @@ from .extra import require_train_extra
 from .networks import Network, build_network, network_input
 from .recipe import Recipe
 
-SEGMENTER_FILE = TensorFile("segmenter", 1, "Choose a file that training wrote.")
+SEGMENTER_FILE = TensorFile("segmenter", 1, "Choose a file that training wrote, or delete it and train again.")
 MAX_WORKING_PIXELS = 2048 * 2048
 LOGIT_BUDGET = 2**26  # Values held at once while logits are enlarged to the image's size.
 

@@ -22,7 +22,7 @@ from .objective import LOSS_NAMES
 from .processes import accelerated, mean_over_processes
 from .recipe import Recipe
 from .runs import RunFolder, write_record
-from .segmenter import Segmenter
+from .segmenter import SEGMENTER_FILE, Segmenter
 from .trainer import Trainer
 
 SAVE_SECONDS = 120.0
@@ -64,6 +64,7 @@ def train(
         if not torch.allclose(mean_over_processes(found), found):
             raise AstadError(f"The processes see different files in {folder}. Choose a folder that they share.")
         if run.model.exists():
+            SEGMENTER_FILE.details(run.model)  # A truncated file is no finished run.
             return run.model
         crops = Crops(datasets, recipe)
         trainer = Trainer(starting_network(recipe, len(classes)), recipe, classes, accelerator)
@@ -78,7 +79,7 @@ def train(
         if leads:
             hardware = {"device": accelerator.device.type, "processes": accelerator.num_processes}
             hardware["mixed_precision"] = accelerator.mixed_precision
-            write_record(run.record, {**record, **hardware, "losses": trainer.history})
+            write_record(run.record, "train", {**record, **hardware, "losses": trainer.history})
             Segmenter(trainer.network, recipe, classes).save(run.model)
             run.state.unlink(missing_ok=True)
         accelerator.wait_for_everyone()
@@ -94,7 +95,7 @@ def starting_network(recipe: Recipe, class_count: int) -> Network:
         except Exception as error:  # The Hub, its HTTP client and the file's reader each have errors of their own.
             raise AstadError(
                 f"Could not load the backbone of {recipe.model} from {source} ({error!s:.200}). Check the network, or "
-                f"download {network.pretrained} from Hugging Face and give its folder to astad train --weights."
+                f"download {network.pretrained} from Hugging Face and set `weights` to its folder."
             ) from error
     return network
 

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from support.training import TINY, block_dataset, block_frame
 
+from astad_core.cli.main import main
 from astad_core.errors import AstadError
 from astad_core.labels.dataset import open_dataset
 from astad_core.scores.segmentation import SegmentationScores
@@ -80,3 +81,11 @@ def test_the_report_pairs_seeds_and_keeps_names_as_text(tmp_path):
     assert "<script" not in page
     for text in ("&lt;script&gt;", "data:image/png;base64,", "1 of 2 classes", "absent", "steps 4 (paper: 40000)"):
         assert text in page
+
+
+@pytest.mark.parametrize("name", ["report.html", "results.json"])
+def test_someone_elses_report_is_left_alone(tmp_path, capsys, name):
+    (tmp_path / name).write_text("mine")
+    assert main(["pilot", "frames", "--real", "real", "--reference", "photo.jpg", "-o", str(tmp_path)]) == 1
+    assert "did not write it" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

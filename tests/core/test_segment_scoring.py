@@ -12,9 +12,10 @@ from support.training import CAR, ROAD, SKY, TINY, block_dataset, block_frame, w
 from astad_core.cli.main import main
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES
+from astad_core.scores.lpips import lpips
 from astad_core.segment import segmenter as segmenter_module
 from astad_core.segment.networks import build_network
-from astad_core.segment.scoring import evaluate, lpips
+from astad_core.segment.scoring import evaluate
 from astad_core.segment.segmenter import Segmenter, load_segmenter
 
 
@@ -42,6 +43,16 @@ def test_the_command_states_its_classes_files_and_recipe(always_road, half_road,
     assert "steps 4 (paper: 40000)" in printed
     (result,) = json.loads((tmp_path / "scores.json").read_text())["results"]
     assert (result["frames"], result["iou"]["road"], result["iou"]["bus"]) == (["frame0"], 0.5, None)
+
+
+def test_the_command_replaces_its_own_scores_and_no_other_file(always_road, half_road, tmp_path, capsys):
+    always_road.save(tmp_path / "model.safetensors")
+    words = ["evaluate", str(half_road.root), "--label-format=trainids", f"--model={tmp_path}", "-o"]
+    assert [main([*words, str(tmp_path / "scores.json")]) for _ in range(2)] == [0, 0]
+    (tmp_path / "manifest.json").write_text('{"version": 1}')
+    assert main([*words, str(tmp_path / "manifest.json")]) == 1
+    assert "did not write it" in capsys.readouterr().err
+    assert (tmp_path / "manifest.json").read_text() == '{"version": 1}'
 
 
 def test_ignored_classes_count_as_unlabelled(always_road, half_road):

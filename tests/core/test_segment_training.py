@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -150,6 +151,13 @@ def test_another_run_never_mixes_into_a_folder(dataset, finished, tmp_path):
     with pytest.raises(AstadError, match="frames or their label format differ"):
         train([block_dataset(tmp_path, range(1, 5))], TINY, finished.parent, device=CPU)
     assert finished.read_bytes() == before
+
+
+def test_a_truncated_model_is_not_taken_for_a_finished_run(dataset, finished, tmp_path):
+    model = shutil.copytree(finished.parent, tmp_path / "run") / finished.name
+    os.truncate(model, model.stat().st_size - 1)
+    with pytest.raises(AstadError, match="delete it and train again"):
+        train([dataset], TINY, model.parent, device=CPU)
 
 
 def test_a_damaged_frame_stops_the_run_before_its_first_step(tmp_path):
