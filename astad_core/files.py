@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -54,6 +54,28 @@ def _hash(path: Path, stamp: tuple[int, ...]) -> str:
         while block := file.read(1 << 22):
             digest.update(block)
     return digest.hexdigest()
+
+
+class FileWatch:
+    """Counts the times that any file given to it has changed."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, tuple[int, int] | None] = {}
+        self._changes = 0
+
+    def add(self, paths: Iterable[Path]) -> None:
+        self._stamps |= {path: _stamp_if_there(path) for path in paths}
+
+    def changes(self) -> int:
+        """After a change, it forgets its files."""
+        if any(_stamp_if_there(path) != stamp for path, stamp in self._stamps.items()):
+            self._changes += 1
+            self._stamps.clear()
+        return self._changes
+
+
+def _stamp_if_there(path: Path) -> tuple[int, int] | None:
+    return file_stamp(path) if path.is_file() else None
 
 
 def mark(command: str) -> str:

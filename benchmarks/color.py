@@ -12,10 +12,9 @@ from support.streets import photos
 
 from astad_core.frames.frame import Frame
 from astad_core.images import write_png
-from astad_core.jobs.graph import set_inputs, upstream
+from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.jobs.protocol import CHUNK_FRAMES
 from astad_core.labels.dataset import open_dataset
-from astad_core.server.workflows import only_node
 from astad_core.tensors import from_pixels
 from astad_core.transfer.color import color_transfer
 

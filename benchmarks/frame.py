@@ -22,9 +22,8 @@ from support.datasets import start_astad
 from support.host import import_comfyui, pack_module
 from support.literal_unet import literal_network
 
-from astad_core.jobs.graph import set_inputs, upstream
+from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.scenes import street_scene
-from astad_core.server.workflows import only_node
 from astad_core.tensors import from_pixels
 from astad_core.transfer.diffusion.schedule import INJECT_FROM, STEPS
 

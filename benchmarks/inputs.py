@@ -21,7 +21,7 @@ from astad_core.prior.encoder import load_encoder
 from astad_core.scenes import street_scene
 from astad_core.server.client import Client
 from astad_core.server.server import started_server
-from astad_core.server.workflows import attach_files, png_bytes, shipped_workflow
+from astad_core.server.workflows import attach_files, shipped_workflow
 from astad_core.tensors import from_pixels
 
 from .measure import DEVICE, Options
@@ -67,6 +67,7 @@ def batch_workflow(name: str, options: Options, client: Client, dataset: Path) -
         pair = from_pixels(rgb), as_labels(ids).ids[0]
         save_bank(build_bank(load_encoder().to(DEVICE), [pair], CITYSCAPES), bank)
     graph = shipped_workflow(name)
-    attach_files(graph, client, {"photo.png": png_bytes(street_scene(2, "dusk")[0])}, bank)
+    write_png(photo := options.scratch / "photo.png", street_scene(2, "dusk")[0])
+    attach_files(graph, client, [photo], bank)
     set_inputs(graph, "ASTADOpenDataset", folder=str(dataset.resolve()), label_format="trainids")
     return graph

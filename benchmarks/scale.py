@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from astad_core.files import write_json
-from astad_core.jobs.graph import set_inputs, upstream
+from astad_core.jobs.chunks import read_chunk, stamps
+from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.jobs.output import OutputFolder
 from astad_core.jobs.report import write_report
-from astad_core.jobs.sources import read_chunk
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.manifest import MANIFEST_NAME, manifest_header, read_manifest
-from astad_core.server.workflows import only_node
+from astad_core.scenes import street_scene
 
 from .inputs import batch_workflow, repeated_dataset, serving
 from .measure import Options, Row, seconds
@@ -26,22 +24,34 @@ def run(options: Options) -> Iterator[Row]:
 
 
 def _one_size(options: Options, count: int) -> Iterator[Row]:
-    rgb, ids = np.full((8, 8, 3), 128, np.uint8), np.zeros((8, 8), np.uint8)
+    rgb, ids = street_scene(1, "day", 16, 16)
     source, done = (repeated_dataset(options.scratch / f"{part}-{count}", rgb, ids, count) for part in ("in", "out"))
     yield Row(f"pairing {count:,} frames", seconds(open_dataset, source, "trainids"))
 
     dataset = open_dataset(source, "trainids")
-    record = {"inputs": read_chunk(dataset, dataset.frames[:1]).sources[0].inputs, "seed": 0, "fidelity": 1.0}
-    frames = dict.fromkeys((frame.name for frame in dataset.frames), record)
+    inputs = read_chunk(dataset, dataset.frames[:1]).sources[0].inputs
+    sizes = {kind: (done / kind / "000000.png").stat().st_size for kind in ("images", "labels")}
+    frames = {
+        frame.name: {
+            "inputs": inputs | {"stamps": stamps(frame)},
+            "outputs": {f"{kind}/{frame.name}.png": size for kind, size in sizes.items()},
+            "fidelity": 1.0,
+        }
+        for frame in dataset.frames
+    }
     header = manifest_header(dataset.classes)
     write_json(done / MANIFEST_NAME, header | {"settings": {}, "frames": frames, "failures": {}})
-    folder = OutputFolder(done)
+    folder = OutputFolder(done, dataset)
 
     def resume() -> None:
         assert not folder.missing(dataset.frames)
 
+    def finish() -> None:
+        folder.finish()
+        write_report(folder)
+
     yield Row(f"finding what is done among {count:,}", seconds(resume))
-    yield Row(f"manifest and report for {count:,}", seconds(lambda: write_report(folder, dataset, folder.finish())))
+    yield Row(f"manifest and report for {count:,}", seconds(finish))
     if not options.offline:
         yield Row(f"a prompt of tiny frames, among {count:,}", _prompt_seconds(options, source, frames))
 

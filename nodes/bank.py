@@ -1,17 +1,26 @@
 """Nodes that build and load a prototype bank."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from comfy_api.latest import io
 
 from ..astad_core.errors import AstadError
-from ..astad_core.files import file_stamp
+from ..astad_core.files import FileWatch, file_stamp
+from ..astad_core.jobs.folder_bank import BANK_NAME
+from ..astad_core.jobs.graph import nodes_of, upstream
 from ..astad_core.labels.dataset import Dataset
+from ..astad_core.labels.manifest import MIRROR_BOOKS
 from ..astad_core.prior.bank import load_bank, save_bank
+from ..astad_core.prior.kept import kept_as, learnt_from, reusable_bank
 from ..astad_core.prior.learning import BANK_FRAMES, learn_bank
 from .host.models import ManagedEncoder, with_progress
-from .paths import readable_path, writable_path
+from .paths import confine_read, readable_path, writable_path
 from .sockets import BANK, CATEGORY, DATASET, encoder_input
 
 BANK_SUFFIX = ".safetensors"
+# ComfyUI caches a node by its inputs, and cannot see that a file behind the dataset was corrected.
+LEARNT_FROM = FileWatch()
 
 
 def _bank_output() -> io.Output:
@@ -26,6 +35,7 @@ class BuildBank(io.ComfyNode):
             display_name="ASTAD Build Bank",
             category=f"{CATEGORY}/prior",
             description="Learns what each class looks like from a labelled dataset, to label real photos better.",
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             inputs=[
                 DATASET.Input("dataset", tooltip="From ASTAD Open Dataset."),
                 io.Int.Input(
@@ -36,28 +46,44 @@ class BuildBank(io.ComfyNode):
                     "keep_as",
                     default="",
                     advanced=True,
-                    tooltip=f"A {BANK_SUFFIX} file in the output folder. The bank is saved there, and once the file "
-                    "exists it is loaded instead of built.",
+                    tooltip=f"A {BANK_SUFFIX} file in the output folder. The bank is saved there, and loaded "
+                    "instead of built until a frame that it was learnt from changes.",
                 ),
             ],
             outputs=[_bank_output()],
         )
 
     @classmethod
+    def fingerprint_inputs(cls, **_: object) -> object:
+        return LEARNT_FROM.changes()
+
+    @classmethod
     def execute(cls, dataset: Dataset, frames: int, encoder: str, keep_as: str) -> io.NodeOutput:
         path = writable_path(keep_as, "keep_as") if keep_as.strip() else None
         if path and path.suffix != BANK_SUFFIX:
-            raise AstadError(f"keep_as must end in {BANK_SUFFIX}.")
-        if path and path.exists():
-            bank = load_bank(path)
-            if (bank.encoder_name, bank.classes) != (encoder, dataset.classes):
-                raise AstadError(f"{keep_as} holds a bank of another encoder or other classes. Choose a new name.")
-            return io.NodeOutput(bank)
-        managed = ManagedEncoder(encoder)
-        bank = learn_bank(managed.encoder, dataset, frames, with_progress)
-        if path:
-            save_bank(bank, path)
+            raise AstadError(f"`keep_as` must end in {BANK_SUFFIX}.")
+        bank = kept_as(path, dataset, frames, encoder) if path else None
+        if bank is None:
+            earlier = (reusable_bank(kept, dataset, frames, encoder) for kept in cls._banks_of_jobs())
+            bank = next(filter(None, earlier), None)
+            if bank is None:
+                managed = ManagedEncoder(encoder)
+                bank = learn_bank(managed.encoder, dataset, frames, with_progress)
+            if path:
+                save_bank(bank, path)
+        LEARNT_FROM.add([*learnt_from(bank, dataset), *([path] if path else [])])
         return io.NodeOutput(bank)
+
+    @classmethod
+    def _banks_of_jobs(cls) -> Iterator[Path]:
+        """A job that is under way goes on with its own bank, even if its dataset has grown."""
+        graph = cls.hidden.prompt or {}
+        for save in nodes_of(graph, "ASTADSaveDataset"):
+            folder = graph[save]["inputs"].get("folder")
+            if isinstance(folder, str) and cls.hidden.unique_id in upstream(graph, save):
+                for books in (".", MIRROR_BOOKS):
+                    confine_read(kept := writable_path(folder, "folder") / books / BANK_NAME)
+                    yield kept
 
 
 class LoadBank(io.ComfyNode):

@@ -5,9 +5,8 @@ from torch import Tensor
 
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.transfer.color import ColorRestyler
-from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.photos import Photos
-from .restyled import with_photos
+from .restyled import restyled_results
 from .sockets import (
     CATEGORY,
     PHOTOS,
@@ -15,7 +14,6 @@ from .sockets import (
     from_image,
     restyled_outputs,
     strength_inputs,
-    to_image,
 )
 
 
@@ -51,6 +49,4 @@ class ColorTransfer(io.ComfyNode):
         frames = from_image(frames).cpu()
         restyler = ColorRestyler(strength=strength, class_strengths=class_strengths, gamma=gamma)
         images = restyler.restyle(restyler.prepare(photos), frames, labels)
-        return io.NodeOutput(
-            to_image(images), with_photos(labels, photos), list(map(fidelity, frames, images, labels.ids))
-        )
+        return io.NodeOutput(*restyled_results(frames, images, labels, photos))

@@ -2,31 +2,31 @@
 
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
-import numpy as np
-import torch
 from comfy_api.latest import io, ui
 from comfy_execution.graph_utils import ExecutionBlocker
+from server import PromptServer
 from torch import Tensor
 
 from ..astad_core.errors import AstadError
 from ..astad_core.frames.folders import folder_dates
-from ..astad_core.jobs.graph import settings_of
+from ..astad_core.frames.named import frames_listed
+from ..astad_core.jobs.chunks import Chunk, within_memory
+from ..astad_core.jobs.graph_settings import graph_settings
 from ..astad_core.jobs.output import OutputFolder
 from ..astad_core.jobs.overlap import Overlap
-from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES
+from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES, SENDER_FINISHES
 from ..astad_core.jobs.report import write_report
-from ..astad_core.jobs.saving import match_results, save_chunk
-from ..astad_core.jobs.sources import Chunk, frames_named
+from ..astad_core.jobs.saving import Outcome, match_results
 from ..astad_core.labels.dataset import Dataset, open_dataset
 from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.tensors import from_pixels
 from .paths import confine_read, confine_write, label_format_of, readable_path, table_stamp, writable_path
-from .provenance import file_hashes
+from .provenance import ComfyHost
+from .restyled import RestyledLabels, known_scores
 from .sockets import CATEGORY, CHUNK, DATASET, LABELS, from_image, label_format_inputs, to_image
 
-OVERLAP = Overlap()  # ComfyUI runs one prompt at a time, so overlapping means outliving a prompt.
+# ComfyUI runs one prompt at a time, so overlapping means outliving a prompt.
+OVERLAP = Overlap(is_idle=lambda: not PromptServer.instance.prompt_queue.get_tasks_remaining())
 
 
 class OpenDataset(io.ComfyNode):
@@ -102,21 +102,23 @@ class LoadFrames(io.ComfyNode):
 
     @classmethod
     def execute(cls, dataset: Dataset, chunk: int, count: int, names: str) -> io.NodeOutput:
-        listed = frames_named(dataset, filter(str.strip, names.replace("\r\n", "\n").split("\n")))
+        listed = frames_listed(dataset.frames, names)
         frames, start = listed or dataset.frames, chunk * count
         if start >= len(frames):
             raise AstadError(f"There are {len(frames)} frames, so the last chunk is {(len(frames) - 1) // count}.")
-        read = OVERLAP.read(dataset, frames[start : start + count], frames[start + count : start + 2 * count])
-
-        images: list[Any] = []
-        labels: list[Any] = []
-        for _, group in groupby(sorted(read.sources, key=lambda s: s.ids.shape), key=lambda s: s.ids.shape):
-            rgb, ids, own_names = zip(*((s.rgb, s.ids, s.frame.name) for s in group), strict=True)
-            images.append(to_image(from_pixels(np.stack(rgb))))
-            labels.append(LabelMaps(torch.from_numpy(np.stack(ids)), dataset.classes, own_names))
-        nothing = [ExecutionBlocker(None)]
-        ends_dataset = not listed and start + count >= len(frames)
-        return io.NodeOutput(images or nothing, labels or nothing, replace(read, ends_dataset=ends_dataset))
+        upcoming = next(within_memory(dataset, frames[start + count : start + 2 * count]), [])
+        read = replace(
+            OVERLAP.read(dataset, frames[start : start + count], upcoming),
+            ends_job=start + count >= len(frames),
+            only=frozenset(frame.name for frame in listed) or None,
+        )
+        by_size = groupby(sorted(read.sources, key=lambda source: source.ids.shape), lambda source: source.ids.shape)
+        batches = [read.batch(list(sources)) for _, sources in by_size]
+        if not batches:
+            return io.NodeOutput([ExecutionBlocker(None)], [ExecutionBlocker(None)], read)
+        labels = [maps for _, maps in batches]
+        labels[0] = replace(labels[0], unreadable=tuple(read.failures.values()))
+        return io.NodeOutput([to_image(images) for images, _ in batches], labels, read)
 
 
 class SaveDataset(io.ComfyNode):
@@ -130,7 +132,7 @@ class SaveDataset(io.ComfyNode):
             "chunks, refuses changed settings, and writes the manifest and a report after the last chunk.",
             is_output_node=True,
             is_input_list=True,
-            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id, io.Hidden.extra_pnginfo],
             inputs=[
                 io.Image.Input("images", lazy=True, tooltip="The restyled frames."),
                 LABELS.Input("labels", lazy=True, tooltip="The labels that came out of the restyling node."),
@@ -161,21 +163,26 @@ class SaveDataset(io.ComfyNode):
     ) -> io.NodeOutput:
         (read,) = chunk
         output = cls._claimed(read, folder[0])
-        skipped = images[0] is None or labels[0] is None
-        results = [] if skipped else match_results(read, [from_image(batch) for batch in images], labels)
-        OVERLAP.write(lambda: save_chunk(output, read, results))
-        if wait[0] or read.ends_dataset:
+        results = []
+        if images[0] is not None and labels[0] is not None:
+            results = match_results(
+                read, [from_image(batch) for batch in images], labels, [*map(known_scores, images, labels)]
+            )
+            if isinstance(labels[0], RestyledLabels):
+                output.adopt(labels[0].photos)
+        outcome = Outcome.of(output, read, results)
+        OVERLAP.write(lambda: outcome.save(output))
+        finishes = read.ends_job and not (cls.hidden.extra_pnginfo or {}).get(SENDER_FINISHES)
+        if wait[0] or finishes:
             OVERLAP.wait()
-        if read.ends_dataset:
-            write_report(output, read.dataset, output.finish())
-        lines = [
-            f"{len(read.sources)} frames {'were already done' if skipped else 'restyled'}.",
-            *read.failures.values(),
-        ]
-        return io.NodeOutput(ui=ui.PreviewText("\n".join(lines)))
+        text = str(outcome)
+        if finishes:
+            text += f"\nThe whole job: {output.finish(read.only)}"
+            write_report(output)
+        return io.NodeOutput(ui=ui.PreviewText(text))
 
     @classmethod
     def _claimed(cls, chunk: Chunk, folder: str) -> OutputFolder:
-        output = OutputFolder(writable_path(folder, "folder"), confine_write)
-        output.claim(chunk.dataset, settings_of(cls.hidden.prompt, cls.hidden.unique_id, file_hashes))
+        output = OutputFolder(writable_path(folder, "folder"), chunk.dataset, chunk.variants, confine_write)
+        output.claim(graph_settings(cls.hidden.prompt, cls.hidden.unique_id, ComfyHost()))
         return output

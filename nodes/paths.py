@@ -6,7 +6,7 @@ import folder_paths
 
 from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
-from ..astad_core.jobs.protocol import READABLE_KEY, WRITABLE_KEY
+from ..astad_core.jobs.protocol import READABLE_KEY, TEMPORARY, UPLOAD_FOLDER, WRITABLE_KEY
 
 
 def _allowed(key: str) -> list[Path]:
@@ -32,7 +32,8 @@ def _confine(path: Path, roots: list[Path], verb: str, key: str) -> None:
 
 
 def confine_read(path: Path) -> None:
-    _confine(path, _read_roots(), "read", READABLE_KEY)
+    uploads = Path(folder_paths.get_temp_directory(), UPLOAD_FOLDER)
+    _confine(path, [*_read_roots(), uploads], "read", READABLE_KEY)
 
 
 def confine_write(path: Path) -> None:
@@ -48,7 +49,8 @@ def _typed(text: str, input_name: str) -> Path:
 
 def readable_path(text: str, input_name: str) -> Path:
     """The existing file or folder that `text` names: absolute, or below the input folder or another allowed one."""
-    candidates = [root / _typed(text, input_name) for root in _read_roots()]
+    roots = [Path(folder_paths.get_temp_directory())] if text.endswith(TEMPORARY) else _read_roots()
+    candidates = [root / _typed(text.removesuffix(TEMPORARY), input_name) for root in roots]
     for path in candidates:
         confine_read(path)
         if path.exists():

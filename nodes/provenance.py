@@ -1,35 +1,58 @@
-"""The hashes of the models and files that a workflow names, for the manifest."""
+"""What ComfyUI knows about a workflow's nodes, from which the core works out a job's settings."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+import comfy.model_management
 import folder_paths
+import torch
 
-from ..astad_core.files import file_hash, file_stamp
+import nodes as comfy_nodes
+
+from ..astad_core.files import file_stamp
+from ..astad_core.transfer.choosing import CHOSEN_PHOTOS, choose_photos
 from .loaders import photos_at
 from .paths import readable_path
 
 
-def file_hashes(class_type: str, input_name: str, text: str) -> list[str]:
-    return [_hash(path, file_stamp(path)) for path in _files(class_type, input_name, text)]
+class ComfyHost:
+    """The core's `Host`."""
 
+    def defaults(self, class_type: str) -> dict[str, Any]:
+        inputs = comfy_nodes.NODE_CLASS_MAPPINGS[class_type].INPUT_TYPES()
+        defaults = {}
+        for name, (kind, *details) in (inputs.get("required", {}) | inputs.get("optional", {})).items():
+            options = details[0] if details else {}
+            choices = kind if isinstance(kind, list | tuple) else options.get("options", ())
+            if "default" in options or choices:
+                defaults[name] = options["default"] if "default" in options else choices[0]
+        return defaults
 
-def _files(class_type: str, input_name: str, text: str) -> list[Path]:
-    if not text.strip():
+    def files(self, class_type: str, inputs: Mapping[str, Any], name: str) -> list[Path]:
+        text = inputs[name]
+        if not isinstance(text, str) or not text.strip():
+            return []
+        if (class_type, name) == ("ASTADLoadPhotos", "path"):
+            count = inputs["max_photos"] if isinstance(inputs["max_photos"], int) else CHOSEN_PHOTOS
+            return _chosen(tuple((photo, file_stamp(photo)) for photo in photos_at(text)), count)
+        if (class_type, name) == ("ASTADLoadBank", "path"):
+            return [readable_path(text, name)]
+        if name == "image" and folder_paths.exists_annotated_filepath(text):
+            return [Path(folder_paths.get_annotated_filepath(text))]
+        if Path(text).suffix.lower() in folder_paths.supported_pt_extensions:
+            found = (folder_paths.get_full_path(kind, text) for kind in folder_paths.folder_names_and_paths)
+            return [Path(path) for path in found if path][:1]
         return []
-    if (class_type, input_name) == ("ASTADLoadPhotos", "path"):
-        return photos_at(text)
-    if (class_type, input_name) in (("ASTADLoadBank", "path"), ("ASTADOpenDataset", "table")):
-        return [readable_path(text, input_name)]
-    if input_name == "image" and folder_paths.exists_annotated_filepath(text):
-        return [Path(folder_paths.get_annotated_filepath(text))]
-    if Path(text).suffix.lower() in folder_paths.supported_pt_extensions:
-        found = (folder_paths.get_full_path(kind, text) for kind in folder_paths.folder_names_and_paths)
-        return [Path(path) for path in found if path][:1]
-    return []
+
+    def precision(self) -> str:
+        manager = comfy.model_management
+        unet, vae = manager.unet_dtype(), manager.vae_dtype(manager.vae_device(), [torch.bfloat16, torch.float32])
+        return f"{unet} with a {vae} VAE".replace("torch.", "")
 
 
-@lru_cache(maxsize=4096)
-def _hash(path: Path, stamp: tuple[int, int]) -> str:
-    """A checkpoint takes seconds to hash, and every chunk asks."""
-    return file_hash(path)
+@lru_cache(maxsize=4)
+def _chosen(stamped_photos: tuple[tuple[Path, tuple[int, int]], ...], count: int) -> list[Path]:
+    """Every chunk asks, and choosing looks at every photo."""
+    return choose_photos([photo for photo, _ in stamped_photos], count)

@@ -1,17 +1,36 @@
-"""The labels that a restyling node passes on."""
+"""What a restyling node passes on."""
 
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 
+from torch import Tensor
+
 from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.scores.frame import Scores, frame_scores
 from ..astad_core.transfer.photos import Photos
+from .sockets import to_image
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RestyledLabels(LabelMaps):
-    """They bring ASTAD Save Dataset the photos and the bank that were really used, which the graph cannot tell it."""
+    """They bring later nodes the photos and the bank that were really used, and the frames' scores."""
 
-    photos: Photos | None = None
+    photos: Photos
+    scores: list[Scores]
+    scored_image: Callable[[], Tensor | None]  # A weak reference
 
 
-def with_photos(labels: LabelMaps, photos: Photos) -> RestyledLabels:
-    return RestyledLabels(**{part.name: getattr(labels, part.name) for part in fields(LabelMaps)}, photos=photos)
+def restyled_results(
+    frames: Tensor, images: Tensor, labels: LabelMaps, photos: Photos
+) -> tuple[Tensor, RestyledLabels, list[float]]:
+    """The values of `restyled_outputs`, from `frames` and their restyled `images`, both `[B, 3, H, W]`."""
+    image, scores = to_image(images), list(map(frame_scores, frames, images, labels.ids))
+    parts = {part.name: getattr(labels, part.name) for part in fields(LabelMaps)}
+    restyled = RestyledLabels(**parts, photos=photos, scores=scores, scored_image=weakref.ref(image))
+    return image, restyled, [own["fidelity"] for own in scores]
+
+
+def known_scores(image: Tensor, labels: LabelMaps) -> list[Scores]:
+    """Empty unless `image` is the very one that came with `labels`, since a node between may have changed it."""
+    return labels.scores if isinstance(labels, RestyledLabels) and labels.scored_image() is image else []

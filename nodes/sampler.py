@@ -16,11 +16,11 @@ from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.diffusion.full_size import Edit
 from ..astad_core.transfer.diffusion.look import DiffusionLook
 from ..astad_core.transfer.diffusion.restyler import DiffusionRestyler
-from ..astad_core.transfer.fidelity import fidelity
 from ..astad_core.transfer.sizing import resize
 from .host.conditioning import Guidance
 from .host.model import ComfyModel
 from .patches import parts_of
+from .restyled import restyled_results
 from .sockets import (
     CATEGORY,
     REFERENCE,
@@ -104,9 +104,7 @@ class Sampler(io.ComfyNode):
         images = restyler.apply(edits, frames, labels)
         latents = torch.stack([edit.original.lerp(edit.edited, restyler.strength) for edit in edits])
         return io.NodeOutput(
-            to_image(images),
-            replace(labels, seeds=restyler.noise_seeds(labels)),
-            list(map(fidelity, frames, images, labels.ids)),
+            *restyled_results(frames, images, replace(labels, seeds=restyler.noise_seeds(labels)), reference.photos),
             to_image(_reference_maps(edits, labels.classes)),
             _alpha_masks(edits, frames.shape[2:]),
             {"samples": adapter.codec.unscaled(latents).cpu()},

@@ -14,3 +14,11 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the research data is not here")
     return folder
+
+
+@pytest.fixture
+def quick_prior(monkeypatch):
+    """Jobs that run in this process take a small encoder for the default one."""
+    from support.quick_prior import quick_encoder
+
+    monkeypatch.setattr("astad_core.jobs.styling.load_encoder", lambda name: quick_encoder())

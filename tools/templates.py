@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from astad_core.server.connection import DEFAULT_CHECKPOINT
+from astad_core.server.checkpoint import DEFAULT_CHECKPOINT
 
 from .workflow import CHECKPOINT_DOWNLOAD, Node, Schemas, Workflow
 

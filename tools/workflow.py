@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from astad_core.jobs.graph import Graph, is_link
-from astad_core.server.connection import DEFAULT_CHECKPOINT, DEFAULT_REPOSITORY
+from astad_core.server.checkpoint import DEFAULT_CHECKPOINT, DEFAULT_REPOSITORY
 
 from .layout import PageNode, arrange, node_height
 

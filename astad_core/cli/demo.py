@@ -1,19 +1,23 @@
 """`astad demo`: restyle a generated street after a generated photo, with `color` and then with the full method."""
 
 import argparse
-import io
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..files import mark, require_replaceable
 from ..images import Pixels, write_png
+from ..jobs.styling import Styling
 from ..labels.classes import CITYSCAPES
 from ..scenes import street_scene
-from ..server.connection import NoCheckpointError, connect
-from ..server.workflows import png_bytes
-from .restyle_options import add_effort_options, add_server_options
-from .transfer import restyle_frame
+from ..server.checkpoint import NoCheckpointError
+from ..server.styling import ServedStyling
+from ..server.workflows import apply_options, shipped_workflow
+from ..transfer.color import ColorRestyler
+from .progress import Terminal
+from .restyle_options import EFFORT_OPTIONS, add_effort_options, add_server_options, given, server_from
 
 GAP = 6
 
@@ -22,24 +26,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("astad-demo"), help="a folder (default: %(default)s)")
     add_effort_options(parser)
     add_server_options(parser)
-    parser.set_defaults(strength=None, class_strengths=None, combine=None, bank=None, seed=None)
 
 
 def run(args: argparse.Namespace) -> int:
     frame, ids = street_scene(1, "day")
     photo, _ = street_scene(2, "dusk")
     inputs = {"frame": frame, "its labels": CITYSCAPES.paint(ids), "reference, unlabelled": photo}
-    with connect(args) as client:
-        for args.method in ("color", "astad"):
+    graph = shipped_workflow("full-method")
+    apply_options(graph, given(args, *EFFORT_OPTIONS))
+    with tempfile.TemporaryDirectory() as scratch, Terminal() as terminal:
+        write_png(reference := Path(scratch, "photo.png"), photo)
+        stylings: dict[str, Styling | ServedStyling] = {
+            "color": Styling(ColorRestyler(), [reference]),
+            "astad": ServedStyling(graph, server_from(args), [reference]),
+        }
+        for method, styling in stylings.items():
+            require_replaceable(path := args.output / f"{method}.png", "demo")
             try:
-                png = restyle_frame(client, args, "demo", frame, ids, CITYSCAPES, {"photo.png": png_bytes(photo)})
+                result = styling.restyle_frame("demo", frame, ids, CITYSCAPES, terminal)
             except NoCheckpointError as error:
-                print(f"The full method did not run. {error}")
+                terminal.note(f"The full method did not run. {error}")
                 return 1 if args.checkpoint else 0
-            result = np.asarray(Image.open(io.BytesIO(png)))
-            path = args.output / f"{args.method}.png"
-            write_png(path, side_by_side(inputs | {f"result: {args.method}": result}))
-            print(f"Wrote {path}")
+            write_png(path, side_by_side(inputs | {f"result: {method}": result}), {"Software": mark("demo")})
+            terminal.note(f"Wrote {path}")
     return 0
 
 

@@ -6,7 +6,7 @@ import io
 import signal
 import sys
 
-from ..errors import AstadError
+from ..errors import AstadError, as_flags
 
 COMMANDS = {
     "demo": "restyle a generated street scene, with no files of your own",
@@ -36,7 +36,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return command.run(args)
     except (AstadError, OSError) as error:
-        print(f"astad {args.command}: {error}", file=sys.stderr)
+        message = as_flags(str(error), subparsers.choices[args.command].format_usage())
+        print(f"astad {args.command}: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -9,6 +9,7 @@ from ..devices import default_device
 from ..errors import AstadError
 from ..files import require_replaceable
 from ..frames.folders import list_photos
+from ..jobs.job import Job
 from ..labels.checks import require_same_classes
 from ..labels.dataset import Dataset, open_dataset
 from ..scores.segmentation import SegmentationScores
@@ -20,9 +21,9 @@ from ..segment.runs import file_list, read_record, write_record
 from ..segment.scoring import evaluate
 from ..segment.segmenter import load_segmenter
 from ..segment.training import train
-from .batch import restyle_dataset
+from .batch import run_job
 from .options import add_label_format
-from .restyle_options import add_restyle_options
+from .restyle_options import DEFAULT_METHOD, add_restyle_options, styling_from
 from .train import add_recipe_options, open_datasets, recipe_from, training_bar
 
 
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--real-formats", nargs="+", default=["auto"], metavar="FORMAT", help="one for all real sets, or one for each"
     )
     add_restyle_options(parser)
+    parser.set_defaults(seed=0)
     add_recipe_options(parser, leave_out=("seed",), steps_flag="--train-steps")  # --steps is the sampler's.
 
 
@@ -55,8 +57,9 @@ def run(args: argparse.Namespace) -> int:
         require_same_classes(source.classes, real.classes, source.root, real.root)
     real_sets = [without_photos(real, photos) for real in whole_sets]
 
-    if failed := restyle_dataset(args, source, original.frames, args.output / "restyled"):
-        raise AstadError(f"{failed} frames could not be restyled, so the arms would differ. Fix them and run again.")
+    styling = styling_from(args, lambda graphs: graphs.dataset)
+    if not run_job(Job(source, styling, args.output / "restyled", only=frozenset(_names(original)))).complete:
+        raise AstadError("Some frames could not be restyled, so the arms would differ. Fix them and run again.")
     restyled = subset(open_dataset(args.output / "restyled"), args.frames, args.seed)
     if _names(restyled) != _names(original):
         raise AstadError(f"{restyled.root} holds other frames than this pilot's. Choose a new output folder.")
@@ -74,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     results: dict[str, Any] = {
         "source": str(source.root),
         "frames": _names(original),
-        "method": args.method,
+        "method": args.method or DEFAULT_METHOD,
         "references": [str(photo) for photo in photos],
         "recipe": asdict(recipe),
         "departures_from_paper": recipe.departures(),

@@ -1,60 +1,49 @@
-"""Progress bars for a running workflow."""
+"""Progress on the terminal."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 
 from tqdm import tqdm
 
-from ..jobs.graph import Graph
-from ..progress import Track
-from ..server.client import OnProgress, Outputs
-
-STAGES = {
-    "ASTADBuildBank": "learning the classes",
-    "ASTADDinoPriorExtractor": "labelling the photos",
-    "ASTADReference": "preparing the reference",
-    "ASTADSampler": "restyling",
-}
+from ..progress import Track, Watcher
 
 
 def progress_bar(title: str) -> Track:
     return lambda items, total: tqdm(items, title, total, leave=False, disable=None)
 
 
-@contextmanager
-def node_progress(graph: Graph) -> Iterator[OnProgress]:
-    """One bar that follows whichever node is working."""
-    with tqdm(desc="loading", total=1, leave=False, disable=None) as bar:
+class Terminal(Watcher):
+    """One bar for the job and one for the work in hand. Off a terminal, each stage is named once instead."""
 
-        def show(node_id: str, done: int, total: int) -> None:
-            if bar.disable:  # Not a terminal
-                return
-            stage = STAGES.get(graph.get(node_id, {}).get("class_type", ""), "working")
-            if (stage, total) != (bar.desc, bar.total) or done < bar.n:
-                bar.set_description_str(stage, refresh=False)
-                bar.reset(total)
-            bar.update(done - bar.n)
+    def __init__(self) -> None:
+        self._stage: tqdm | None = None
+        self._frames: tqdm | None = None
+        self._said: set[str] = set()
 
-        yield show
+    def __enter__(self) -> "Terminal":
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        for bar in (self._stage, self._frames):
+            if bar is not None:
+                bar.close()
 
-@contextmanager
-def frame_progress(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar of frames done. It starts at the first report, so that setting up does not distort the time left."""
-    print("Labelling the photos first. On a CPU, building the bank takes minutes.", file=sys.stderr)
-    with ExitStack() as stack:
-        bars: list[tqdm] = []
+    def stage(self, title: str, done: int, total: int) -> None:
+        if not sys.stderr.isatty():
+            self.note(f"{title.capitalize()}…")
+            return
+        if self._stage is None:
+            self._stage = tqdm(desc=title, total=total, leave=False)
+        if (title, total) != (self._stage.desc, self._stage.total) or done < self._stage.n:
+            self._stage.set_description_str(title, refresh=False)
+            self._stage.reset(total)
+        self._stage.update(done - self._stage.n)
 
-        def show(done: int) -> None:
-            if not bars:
-                bars.append(stack.enter_context(tqdm(total=total, initial=done, unit="frame", smoothing=0.1)))
-            bars[0].update(done - bars[0].n)
+    def frames(self, done: int, total: int) -> None:
+        if self._frames is None:  # It starts at the first report, so that setting up does not distort the time left.
+            self._frames = tqdm(total=total, initial=done, unit="frame", smoothing=0.1)
+        self._frames.update(done - self._frames.n)
 
-        yield show
-
-
-def prior_notes(graph: Graph, outputs: Outputs) -> list[str]:
-    """What the prior said about the classes that no photo shows."""
-    extractors = (key for key in outputs if graph.get(key, {}).get("class_type") == "ASTADDinoPriorExtractor")
-    return [line for key in extractors for line in outputs[key]["text"]]
+    def note(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            tqdm.write(text)

@@ -1,9 +1,8 @@
 """Workflows in ComfyUI's API format."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
-from .protocol import JOB_INPUTS
+from ..errors import AstadError
 
 Graph = dict[str, dict[str, Any]]  # Node id to {"class_type": ..., "inputs": ...}
 
@@ -37,30 +36,8 @@ def upstream(graph: Graph, node_id: str) -> Graph:
     return found
 
 
-def settings_of(graph: Graph, node_id: str, file_hashes: Callable[[str, str, str], list[str]]) -> dict[str, Any]:
-    """All that shapes the frames reaching `node_id`, as `{"Node.input": value}`.
-
-    `file_hashes(class_type, input, text)` gives the hashes of the files that an input names.
-    """
-    lasting: Graph = {}
-    for key, node in graph.items():
-        passing = JOB_INPUTS.get(node["class_type"], ())
-        lasting[key] = node | {"inputs": {name: v for name, v in node["inputs"].items() if name not in passing}}
-    nodes = upstream(lasting, node_id)
-    names = dict(zip(nodes, _numbered([node["class_type"] for node in nodes.values()]), strict=True))
-
-    settings = {}
-    for key, node in nodes.items():
-        for name, value in node["inputs"].items():
-            if is_link(value):
-                value = f"{names[value[0]]}[{value[1]}]"
-            elif isinstance(value, str) and (hashes := file_hashes(node["class_type"], name, value)):
-                value = {"name": value, "sha256": hashes}
-            settings[f"{names[key]}.{name}"] = value
-    return dict(sorted(settings.items()))
-
-
-def _numbered(class_types: list[str]) -> Iterator[str]:
-    for index, class_type in enumerate(class_types):
-        earlier = class_types[:index].count(class_type)
-        yield f"{class_type}#{earlier + 1}" if earlier else class_type
+def only_node(graph: Graph, class_type: str) -> str:
+    found = nodes_of(graph, class_type)
+    if len(found) != 1:
+        raise AstadError(f"The workflow needs exactly one {class_type} node, and has {len(found)}.")
+    return found[0]

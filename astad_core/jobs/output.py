@@ -1,131 +1,176 @@
-"""The output folder: `images/`, `labels/` and a manifest, written so that a crash at any point loses nothing.
+"""An output folder, which knows which frames are done, missing, failed and stale.
 
-A frame counts as done once its record exists, and that is written last. Records are separate files while the job
-runs, so that workers need no lock, and `finish` folds them into the manifest.
+A frame is done when its record matches its source and the folder's bank, and its files have the recorded sizes. The
+record is written before the files, so a crash at any point leaves no file that the folder does not know of.
 """
 
-import hashlib
-import json
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ..errors import AstadError
-from ..files import PARTIAL_SUFFIX, file_stamp, write_json
 from ..frames.folders import Confine, anywhere
 from ..frames.frame import Frame
-from ..images import Pixels, write_png
+from ..frames.named import frame_named
 from ..labels.dataset import Dataset
-from ..labels.manifest import MANIFEST_NAME, PROGRESS_FOLDER, manifest_header, read_manifest
-from .protocol import BANK_FILE, BANK_NODES
-from .sources import unchanged
+from ..labels.manifest import MANIFEST_NAME, MANIFEST_VERSION, manifest_header
+from ..transfer.photos import Photos
+from .chunks import has_picture, stamps, unchanged
+from .files import ASIDE_FOLDER, OutputFiles
+from .folder_bank import BANK_NAME, FolderBank
+from .folder_photos import PHOTOS_NAME, keep_photos
+from .records import Manifest, Record, Records
+from .settings import Settings, by_content, differences
+from .summary import Summary
+from .trees import PlainTree
 
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "lost+found")
-
-Record = dict[str, Any]
-
-
-@lru_cache(maxsize=1)
-def _parsed_manifest(root: Path, inode: int, stamp: tuple[int, int]) -> dict[str, Any] | None:
-    """Every chunk asks, and a large dataset's takes seconds to parse."""
-    return read_manifest(root)
+PICTURES_COMPARED = 64
+DIFFERENCES_SHOWN = 3
 
 
+@dataclass(frozen=True)
 class OutputFolder:
-    def __init__(self, root: Path, confine: Confine = anywhere) -> None:
-        self.root, self.confine = root, confine
+    root: Path
+    dataset: Dataset
+    variants: int = 1
+    confine: Confine = anywhere
 
-    def path(self, relative: str) -> Path:
-        self.confine(path := self.root / relative)
-        return path
+    @cached_property
+    def tree(self) -> PlainTree:
+        return PlainTree(self.dataset, self.variants)
 
-    def image_path(self, name: str) -> Path:
-        return self.path(f"images/{name}.png")
+    @cached_property
+    def files(self) -> OutputFiles:
+        return OutputFiles(self.root, self.confine)
 
-    def label_path(self, name: str) -> Path:
-        return self.path(f"labels/{name}.png")
+    @cached_property
+    def records(self) -> Records:
+        return Records(self.root / self.tree.books, self.confine)
 
-    def check_usable(self, dataset: Dataset) -> None:
-        """Refuse a folder that holds anything but our own output, or that lies among the sources."""
-        if dataset.holds(self.root):
-            raise AstadError(f"The output {self.root} lies in the dataset {dataset.root}. Choose a folder outside it.")
-        entries = self.root.iterdir() if self.root.exists() else ()
-        occupied = any(not entry.name.startswith(".") and entry.name.lower() not in SYSTEM_FILES for entry in entries)
-        if occupied and self._manifest() is None:
-            raise AstadError(f"{self.root} already holds files that ASTAD did not write. Choose a new or empty folder.")
+    @cached_property
+    def bank(self) -> FolderBank:
+        return FolderBank(self.book(BANK_NAME), self.dataset)
 
-    def claim(self, dataset: Dataset, settings: dict[str, Any]) -> None:
-        """Start the folder with these `settings`, or make sure that its frames were made with them."""
-        self.check_usable(dataset)
-        if manifest := self._manifest():
-            old = manifest["settings"]
-            if not (changed := [key for key in sorted(old | settings) if old.get(key) != settings.get(key)]):
-                return
-            if self.path("images").exists():
-                changed.sort(key=lambda key: key not in old or key not in settings)
-                details = "; ".join(f"{key} was {old.get(key)!r}, now {settings.get(key)!r}" for key in changed[:3])
-                raise AstadError(f"{self.root} was made with other settings ({details}). Use them, or a new folder.")
-            # An attempt that wrote no frame binds nobody, but its bank must not outlive the frames it came from.
-            if any(key.startswith(BANK_NODES) for key in changed):
-                self.path(BANK_FILE).unlink(missing_ok=True)
-        header = manifest_header(dataset.classes)
-        write_json(self.path(MANIFEST_NAME), header | {"settings": settings, "frames": {}, "failures": {}})
+    def book(self, name: str) -> Path:
+        """A file about the job, such as its report."""
+        return self.files.path(f"{self.tree.books}/{name}")
 
-    def missing(self, frames: Iterable[Frame]) -> set[str]:
-        """The names of those `frames` that are not done, or whose files have changed since."""
-        finished = (self._manifest() or {}).get("frames", {})
-        in_progress = self.path(PROGRESS_FOLDER).exists()
-
-        def is_done(frame: Frame) -> bool:
-            record = finished.get(frame.name)
-            if in_progress and (progress := self._record_path(frame.name)).exists():
-                record = json.loads(progress.read_bytes())
-            return (
-                record is not None
-                and "error" not in record
-                and unchanged(frame, record["inputs"])
-                and self.image_path(frame.name).exists()
-                and self.label_path(frame.name).exists()
+    def check_usable(self) -> None:
+        """Refuse a folder that lies among the sources, or holds anything but this dataset's output."""
+        if self.dataset.holds(self.root):
+            raise AstadError(f"The output {self.root} lies in the dataset {self.dataset.root}. Choose one outside it.")
+        if (manifest := self.records.manifest()) is None:
+            entries = self.root.iterdir() if self.root.exists() else ()
+            if any(not entry.name.startswith(".") and entry.name.lower() not in SYSTEM_FILES for entry in entries):
+                raise AstadError(f"{self.root} holds files that this job did not write. Choose a new or empty folder.")
+        elif manifest["version"] != MANIFEST_VERSION:
+            if (self.root / "images").exists():
+                raise AstadError(
+                    f"An earlier ASTAD made {self.root}. This one restyles differently, so adding to it would mix two "
+                    "looks. If it is finished, use it as it is. To restyle again, choose a new folder."
+                )
+        elif self.has_frames() and not self._holds_this_dataset():
+            raise AstadError(
+                f"{self.root} was made from another dataset: none of its pictures is in {self.dataset.root} under the "
+                "same name. Choose a new folder."
             )
 
-        return {frame.name for frame in frames if not is_done(frame)}
+    def claim(self, settings: Settings) -> None:
+        """Start the folder with these `settings`, or make sure that its frames were made with them."""
+        self.check_usable()
+        settings = dict(sorted((settings | self._own_settings()).items()))
+        if manifest := self.records.manifest():
+            changed = differences(manifest["settings"], settings)
+            if not changed and manifest["version"] == MANIFEST_VERSION:
+                return
+            if self.has_frames():
+                details = "; ".join(changed[:DIFFERENCES_SHOWN])
+                raise AstadError(f"{self.root} was made with other settings ({details}). Use them, or a new folder.")
+            self.files.remove(f"{self.tree.books}/{name}" for name in (BANK_NAME, PHOTOS_NAME))  # It starts afresh.
+        empty: Manifest = {"label_table": self.dataset.label_format.checksum}
+        empty |= {"frames": {}, "failures": {}, "missing": [], "left_out": {}, "set_aside": {}}
+        self.records.write_manifest(manifest_header(self.dataset.classes) | {"settings": settings} | empty)
+        self.records.begin()
 
-    def write(self, name: str, rgb: Pixels, ids: Pixels, record: Record) -> None:
-        write_png(self.label_path(name), ids)
-        write_png(self.image_path(name), rgb)
-        write_json(self._record_path(name), record | {"name": name})
+    def has_frames(self) -> bool:
+        return next(self.records.latest(), None) is not None
 
-    def fail(self, name: str, error: str) -> None:
-        write_json(self._record_path(name), {"name": name, "error": error})
+    def missing(self, frames: Iterable[Frame]) -> set[str]:
+        """The names of those `frames` that are not done."""
+        frames, bank = list(frames), self.bank.identity()
+        records = self.records.of([frame.name for frame in frames])
+        return {f.name for f, record in zip(frames, records, strict=True) if not self._is_done(f, record, bank)}
 
-    def finish(self) -> dict[str, Any]:
-        """Fold the records into the manifest, and return it."""
-        manifest = read_manifest(self.root, self.confine)
-        if manifest is None:
-            raise AstadError(f"Nothing was written to {self.root}. The server must see it under this same path.")
-        frames, failures = manifest["frames"], manifest["failures"]
-        records = [self.path(f"{PROGRESS_FOLDER}/{path.name}") for path in self.path(PROGRESS_FOLDER).glob("*.json")]
-        for record in (json.loads(path.read_bytes()) for path in records):
-            name = record.pop("name")
-            frames.pop(name, None)
-            failures.pop(name, None)
-            (failures if "error" in record else frames)[name] = record.get("error", record)
-        manifest |= {"frames": dict(sorted(frames.items())), "failures": dict(sorted(failures.items()))}
-        write_json(self.path(MANIFEST_NAME), manifest)
+    def adopt(self, photos: Photos) -> None:
+        """Keep the photos behind the frames that are about to be written, and their bank unless the user has it."""
+        if photos.bank and "bank" not in self._manifest()["settings"]:
+            self.bank.keep(photos.bank)
+        keep_photos(self.book(PHOTOS_NAME), photos, self.bank.identity())
 
-        for path in [*records, *self.root.rglob(f".*{PARTIAL_SUFFIX}")]:
-            self.confine(path.parent)
-            path.unlink(missing_ok=True)
-        with suppress(OSError):  # It may not exist, or another worker may be using it.
-            self.path(PROGRESS_FOLDER).rmdir()
+    def write(self, name: str, files: Mapping[str, bytes], record: Record) -> None:
+        self.files.remove(files)
+        self.records.add(name, record | {"outputs": {path: len(content) for path, content in files.items()}})
+        for path, content in files.items():
+            self.files.write(path, content)
+
+    def finish(self, only: Collection[str] | None = None) -> Summary:
+        """Put every file where it belongs, and fold the records into the manifest.
+
+        If the job was `only` some frames, the others are left out rather than missing.
+        """
+        manifest, bank = self._manifest(), self.bank.identity()
+        records, errors = dict(self.records.latest()), self.records.failures()
+        frames, failures, missing, left_out = {}, {}, [], self._unpaired()
+        for frame in self.dataset.frames:
+            if self._is_done(frame, records.get(frame.name), bank):
+                record = records.pop(frame.name)
+                frames[frame.name] = record | {"inputs": record["inputs"] | {"stamps": stamps(frame)}}
+            elif only is not None and frame.name not in only:
+                left_out[frame.name] = "It is not among the frames that were asked for."
+            elif frame.name in errors:
+                failures[frame.name] = errors[frame.name]
+            else:
+                missing.append(frame.name)
+        self.files.set_aside(path for record in records.values() for path in record["outputs"])
+        if (self.root / ASIDE_FOLDER).exists():
+            for record in frames.values():
+                self.files.bring_back(record["outputs"])
+
+        state = {"frames": frames, "failures": failures, "missing": missing, "left_out": left_out}
+        manifest = manifest | state | {"set_aside": dict(sorted(records.items()))}
+        self.records.write_manifest(manifest)
+        self.records.end()
+        self.files.remove_partial_files()
+        return Summary.of(manifest)
+
+    def _is_done(self, frame: Frame, record: Record | None, bank: str | None) -> bool:
+        return (
+            record is not None
+            and record.get("bank") == bank
+            and unchanged(frame, record["inputs"])
+            and self.files.are_whole(record["outputs"])
+        )
+
+    def _manifest(self) -> Manifest:
+        if (manifest := self.records.manifest()) is None:
+            raise AstadError(f"{self.book(MANIFEST_NAME)} was not written. A server must see it under this same path.")
         return manifest
 
-    def _manifest(self) -> dict[str, Any] | None:
-        """Shared between calls, so not to be changed."""
-        path = self.path(MANIFEST_NAME)
-        return _parsed_manifest(self.root, path.stat().st_ino, file_stamp(path)) if path.is_file() else None
+    def _own_settings(self) -> Settings:
+        label_format = self.dataset.label_format
+        reading = f"{label_format.checksum:08x} {', '.join(label_format.classes.names)}"
+        settings = {"label_format": by_content([Path(label_format.name).name], [reading])}
+        return settings | ({"variants": self.variants} if self.variants > 1 else {})
 
-    def _record_path(self, name: str) -> Path:
-        return self.path(f"{PROGRESS_FOLDER}/{hashlib.sha256(name.encode(errors='surrogateescape')).hexdigest()}.json")
+    def _holds_this_dataset(self) -> bool:
+        pairs = ((frame_named(self.dataset.frames, name), record) for name, record in self.records.latest())
+        shared = ((frame, record) for frame, record in pairs if frame)
+        return any(has_picture(frame, record["inputs"]) for frame, record in islice(shared, PICTURES_COMPARED))
+
+    def _unpaired(self) -> dict[str, str]:
+        root = self.dataset.root
+        names = (path.relative_to(root) if path.is_relative_to(root) else path for path in self.dataset.orphan_images)
+        return {name.as_posix(): "It has no label file." for name in names}

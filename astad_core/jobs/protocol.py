@@ -6,12 +6,11 @@ WRITABLE_KEY = "astad_write"
 
 CHUNK_FRAMES = 16
 MAX_CHUNK_FRAMES = 256
-BANK_FILE = "bank.safetensors"
-BANK_NODES = ("ASTADOpenDataset", "ASTADBuildBank")
+MAX_VARIANTS = 64
 
-# Inputs that say which part of the job a prompt does and where it goes, not what the result is.
-JOB_INPUTS = {
-    "ASTADLoadFrames": ("chunk", "count", "names"),
-    "ASTADSaveDataset": ("folder", "wait"),
-    "ASTADBuildBank": ("keep_as",),
-}
+# In a prompt's extra_pnginfo. It tells ASTAD Save Dataset that the sender will finish the job itself.
+SENDER_FINISHES = "astad_sender_finishes"
+
+# The commands' uploads lie in this subfolder of ComfyUI's temporary folder. ComfyUI marks such a path with a suffix.
+UPLOAD_FOLDER = "astad"
+TEMPORARY = " [temp]"

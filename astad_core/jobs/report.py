@@ -2,7 +2,6 @@
 
 import base64
 import io
-import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -12,51 +11,108 @@ from PIL import Image
 
 from ..errors import AstadError
 from ..files import atomic_path
-from ..images import read_image
-from ..labels.dataset import Dataset, spread
+from ..frames.named import frame_named
+from ..images import Pixels, read_image
+from ..labels.dataset import spread
+from ..labels.overlay import overlay
+from ..scores.frame import Scores, overall
+from .folder_photos import PHOTOS_NAME, kept_photos
 from .output import OutputFolder
-from .sources import frame_named
+from .records import Manifest, Record
+from .settings import shown
+from .summary import Summary
+
+MEANINGS = {"fidelity": "1 when the edges along label boundaries stayed put, 0 when they moved 4 pixels or vanished."}
 
 REPORT_NAME = "report.html"
 WORST_SHOWN = 12
 OTHERS_SHOWN = 6
-FAILURES_SHOWN = 200
+NAMES_SHOWN = 200
 THUMBNAIL = (640, 640)
 
 
-def write_report(folder: OutputFolder, dataset: Dataset, manifest: dict[str, Any]) -> None:
+def write_report(folder: OutputFolder) -> None:
+    """The job must have been finished."""
     import jinja2
 
-    scores = {name: record["fidelity"] for name, record in manifest["frames"].items()}
-    ranked = sorted(scores, key=scores.__getitem__)
+    manifest = folder.records.manifest() or {}
+    scores = {name: _scores_in(record) for name, record in manifest["frames"].items()}
+    ranked = sorted(scores, key=lambda name: overall(scores[name]))
+    sections = {
+        "The worst frames": ranked[:WORST_SHOWN],
+        "A spread of the rest": spread(ranked[WORST_SHOWN:], OTHERS_SHOWN),
+    }
 
     def pair(name: str) -> dict[str, Any]:
-        frame = frame_named(dataset, name)
-        before = _thumbnail(frame.image, dataset) if frame else None
-        return {"name": name, "score": scores[name], "pictures": [before, _thumbnail(folder.image_path(name), dataset)]}
+        return {"name": name, "scores": scores[name], "pictures": _before_and_after(folder, name)}
 
     with ThreadPoolExecutor() as pool:
-        worst = list(pool.map(pair, ranked[:WORST_SHOWN]))
-        others = list(pool.map(pair, spread(ranked[WORST_SHOWN:], OTHERS_SHOWN)))
+        pairs = {heading: list(pool.map(pair, names)) for heading, names in sections.items()}
     template = jinja2.Template(Path(__file__).with_name(REPORT_NAME).read_text("utf-8"), autoescape=True)
     page = template.render(
-        manifest=manifest,
-        median=statistics.median(scores.values()) if scores else None,
-        histogram=np.histogram(list(scores.values()), bins=20, range=(0, 1))[0].tolist(),
-        failures=list(manifest["failures"].items())[:FAILURES_SHOWN],
-        sections={"Lowest fidelity first": worst, "A spread of the rest": others},
+        summary=Summary.of(manifest),
+        names_shown=NAMES_SHOWN,
+        scores=_distributions(list(scores.values())),
+        photos=_photos(folder, manifest),
+        classes=_legend(folder),
+        sections=pairs,
+        settings={key: shown(value, limit=None) for key, value in manifest["settings"].items()},
     )
-    with atomic_path(folder.path(REPORT_NAME)) as scratch:
+    with atomic_path(folder.book(REPORT_NAME)) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")
 
 
-def _thumbnail(path: Path, dataset: Dataset) -> str | None:
-    """A data URL, or None if the file has gone since it was restyled."""
-    try:
-        dataset.confine(path)
-        picture = Image.fromarray(read_image(path))
-    except AstadError:
-        return None
+def _scores_in(record: Record) -> Scores:
+    return {name: record[name] for name in MEANINGS if name in record}
+
+
+def _distributions(by_frame: list[Scores]) -> list[dict[str, Any]]:
+    found = {name: [scores[name] for scores in by_frame if name in scores] for name in MEANINGS}
+    return [
+        {
+            "name": name,
+            "meaning": MEANINGS[name],
+            "median": np.median(values),
+            "histogram": np.histogram(values, bins=20, range=(0, 1))[0].tolist(),
+        }
+        for name, values in found.items()
+        if values
+    ]
+
+
+def _photos(folder: OutputFolder, manifest: Manifest) -> list[dict[str, Any]]:
+    photos, listed = kept_photos(folder.book(PHOTOS_NAME)), manifest["settings"].get("photos")
+    names = listed["names"] if isinstance(listed, dict) else []
+    if len(names) != len(photos):  # They came from other nodes than ASTAD Load Photos.
+        names = [f"Photo {number}" for number in range(1, len(photos) + 1)]
+    return [
+        {"name": name, "pictures": [_data_url(rgb), _data_url(overlay(rgb, ids, folder.dataset.classes))]}
+        for name, (rgb, ids) in zip(names, photos, strict=True)
+    ]
+
+
+def _legend(folder: OutputFolder) -> dict[str, str]:
+    classes = folder.dataset.classes
+    return {name: bytes(color).hex() for name, color in zip(classes.names, classes.colors, strict=True)}
+
+
+def _before_and_after(folder: OutputFolder, name: str) -> list[str | None]:
+    """Data URLs, with None for a file that has gone since."""
+    frame = frame_named(folder.dataset.frames, name)
+    assert frame, "finishing sets aside the frames that the dataset lacks"
+
+    def thumbnail(path: Path) -> str | None:
+        try:
+            folder.dataset.confine(path)
+            return _data_url(read_image(path))
+        except AstadError:
+            return None
+
+    return [thumbnail(frame.image), thumbnail(folder.root / folder.tree.picture(frame))]
+
+
+def _data_url(rgb: Pixels) -> str:
+    picture = Image.fromarray(rgb)
     picture.thumbnail(THUMBNAIL, reducing_gap=1.0)
     encoded = io.BytesIO()
     picture.save(encoded, "JPEG", quality=85)

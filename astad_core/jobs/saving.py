@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,47 +11,81 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.maps import LabelMaps
+from ..scores.frame import Scores, frame_scores, overall
 from ..tensors import to_pixels
-from ..transfer.fidelity import fidelity, is_blank
+from ..transfer.fidelity import is_blank
 from ..transfer.inputs import check_frames
+from .chunks import Chunk, Source
 from .output import OutputFolder
-from .sources import Chunk, Source
+from .summary import listed
+
+RUINED = "The restyled frame is black or one flat colour. Check the photos and the model."
 
 
 class Result(NamedTuple):
     source: Source
-    image: Tensor  # [3, H, W]
+    images: list[Tensor]  # [3, H, W] for each variant
     ids: Tensor  # [H, W]
     seed: int | None
+    scores: Sequence[Scores] = ()  # Of each variant, if they are known already
+
+    @property
+    def is_ruined(self) -> bool:
+        return any(map(is_blank, self.images))
 
 
-def match_results(chunk: Chunk, images: Sequence[Tensor], labels: Sequence[LabelMaps]) -> list[Result]:
-    """Pair batches of restyled `images` `[B, 3, H, W]` with their sources, by the names in `labels`."""
-    sources = {source.frame.name: source for source in chunk.sources}
-    if len(images) != len(labels) or sorted(name for maps in labels for name in maps.names) != sorted(sources):
+@dataclass(frozen=True)
+class Outcome:
+    """What becomes of a chunk's frames."""
+
+    fresh: list[Result]
+    done_before: int
+    failures: dict[str, str]
+
+    @classmethod
+    def of(cls, folder: OutputFolder, chunk: Chunk, results: Sequence[Result]) -> "Outcome":
+        missing = folder.missing(source.frame for source in chunk.sources)
+        wanted = [result for result in results if result.source.frame.name in missing]
+        ruined = {result.source.frame.name: RUINED for result in wanted if result.is_ruined}
+        fresh = [result for result in wanted if result.source.frame.name not in ruined]
+        return cls(fresh, len(chunk.sources) - len(missing), chunk.failures | ruined)
+
+    def save(self, folder: OutputFolder) -> None:
+        """Write on every core."""
+        for name, error in self.failures.items():
+            folder.records.add_failure(name, error)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(partial(_save, folder, folder.bank.identity()), self.fresh))
+
+    def __str__(self) -> str:
+        counts = f"This chunk: {len(self.fresh)} restyled, {self.done_before} done before, {len(self.failures)} failed."
+        return "\n".join([counts, *listed("Failed", list(self.failures.items()))])
+
+
+def match_results(
+    chunk: Chunk, images: Sequence[Tensor], labels: Sequence[LabelMaps], scores: Sequence[Sequence[Scores]]
+) -> list[Result]:
+    """Pair batches of restyled `images` `[B, 3, H, W]` with their sources, by the names in `labels`.
+
+    A batch's `scores` are empty if they are not known yet.
+    """
+    expected = sorted(source.frame.name for source in chunk.sources for _ in range(chunk.variants))
+    if len(images) != len(labels) or sorted(name for maps in labels for name in maps.names) != expected:
         raise AstadError("The images and labels are not those of the chunk. Take all from the same ASTAD Load Frames.")
-    results: list[Result] = []
-    for batch, maps in zip(images, labels, strict=True):
+    sources, results = {source.frame.name: source for source in chunk.sources}, []
+    for batch, maps, known in zip(images, labels, scores, strict=True):
         check_frames(batch, maps)
-        seeds: Sequence[int | None] = maps.seeds or [None] * len(batch)
-        results += map(Result, map(sources.__getitem__, maps.names), batch.cpu(), maps.ids, seeds)
+        for first in range(0, len(batch), chunk.variants):
+            rows, seed = slice(first, first + chunk.variants), maps.seeds[first] if maps.seeds else None
+            results.append(
+                Result(sources[maps.names[first]], list(batch[rows].cpu()), maps.ids[first], seed, known[rows])
+            )
     return results
 
 
-def save_chunk(folder: OutputFolder, chunk: Chunk, results: Sequence[Result]) -> None:
-    """Write, on every core, the `results` that `folder` lacks, and record the frames that failed."""
-
-    def save(result: Result) -> None:
-        source, name = result.source, result.source.frame.name
-        if is_blank(result.image):
-            folder.fail(name, "The restyled frame is black. Check that the source frame and the photos are not.")
-            return
-        score = fidelity(torch.from_numpy(source.rgb).movedim(-1, 0), result.image, result.ids)
-        record = {"inputs": source.inputs, "seed": result.seed, "fidelity": round(score, 4)}
-        folder.write(name, to_pixels(result.image), result.ids.numpy(), record)
-
-    for name, error in chunk.failures.items():
-        folder.fail(name, error)
-    missing = folder.missing(result.source.frame for result in results)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(save, [result for result in results if result.source.frame.name in missing]))
+def _save(folder: OutputFolder, bank: str | None, result: Result) -> None:
+    source = result.source
+    original = torch.from_numpy(source.rgb).movedim(-1, 0)
+    worst = min(result.scores or (frame_scores(original, image, result.ids) for image in result.images), key=overall)
+    files = folder.tree.encoded(source.frame, list(map(to_pixels, result.images)), result.ids.numpy())
+    folder.write(source.frame.name, files, {"inputs": source.inputs, "bank": bank, "seed": result.seed, **worst})

@@ -11,7 +11,8 @@ from .formats import LabelFormat, Value
 
 MANIFEST_NAME = "manifest.json"
 MANIFEST_FORMAT = "astad-dataset"
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
+MIRROR_BOOKS = ".astad"  # Where a mirrored dataset keeps its manifest, out of the way of its source's files
 PROGRESS_FOLDER = ".progress"  # Holds a running job's records, until they are folded into the manifest
 
 
@@ -34,9 +35,9 @@ def read_manifest(root: Path, confine: Confine = anywhere) -> dict[str, Any] | N
         raise AstadError(f"{path} is damaged ({error}). Restore it, or write the dataset again.") from error
     if not isinstance(manifest, dict) or manifest.get("format") != MANIFEST_FORMAT:
         return None
-    if manifest.get("version") != MANIFEST_VERSION:
+    if manifest.get("version") not in range(1, MANIFEST_VERSION + 1):
         raise AstadError(
-            f"{path} has version {manifest.get('version')}, and this ASTAD reads version {MANIFEST_VERSION}. "
+            f"{path} has version {manifest.get('version')}, and this ASTAD reads up to {MANIFEST_VERSION}. "
             "Update ASTAD."
         )
     return manifest
@@ -44,9 +45,10 @@ def read_manifest(root: Path, confine: Confine = anywhere) -> dict[str, Any] | N
 
 def require_finished(root: Path, confine: Confine = anywhere) -> None:
     """Refuse a restyled folder whose job was cut short. It holds the first frames by name, which is no fair sample."""
-    manifest = read_manifest(root, confine)
-    if manifest and (manifest.get("missing") or (root / PROGRESS_FOLDER).exists()):
-        raise AstadError(f"The job that writes {root} is unfinished. Run it again to finish it.")
+    for books in (root, root / MIRROR_BOOKS):
+        manifest = read_manifest(books, confine)
+        if manifest and (manifest.get("missing") or (books / PROGRESS_FOLDER).exists()):
+            raise AstadError(f"The job that writes {root} is unfinished. Run it again to finish it.")
 
 
 def manifest_format(root: Path, confine: Confine = anywhere) -> LabelFormat | None:

@@ -12,6 +12,7 @@ import websocket
 
 from ..errors import AstadError
 from ..jobs.graph import Graph
+from ..jobs.protocol import UPLOAD_FOLDER
 
 TIMEOUT_SECONDS = 120
 
@@ -67,21 +68,26 @@ class Client:
         return response
 
     def upload(self, files: Mapping[str, bytes]) -> str:
-        """Put `files` in a folder of the server's input folder that is named after their content, and return it."""
+        """Put `files` in the server's temporary folder, which it empties when it starts and stops.
+
+        Returns their subfolder. It is named after their content, so that ComfyUI's cache knows them again.
+        """
         digest = hashlib.sha256()
         for name, content in files.items():
             digest.update(name.encode(errors="replace") + content)
-        folder = f"astad/{digest.hexdigest()[:16]}"
+        folder = f"{UPLOAD_FOLDER}/{digest.hexdigest()[:16]}"
         for name, content in files.items():
             subfolder, _, file_name = f"{folder}/{name}".rpartition("/")
-            self.request("POST", "/upload/image", files={"image": (file_name, content)}, data={"subfolder": subfolder})
+            place = {"type": "temp", "subfolder": subfolder}
+            self.request("POST", "/upload/image", files={"image": (file_name, content)}, data=place)
         return folder
 
     def download(self, image: Mapping[str, str]) -> bytes:
         return self.request("GET", "/view", params=image).content
 
-    def submit(self, graph: Graph) -> str:
-        answer = self.request("POST", "/prompt", json={"prompt": graph, "client_id": self._id}).json()
+    def submit(self, graph: Graph, extra_pnginfo: Mapping[str, Any] = {}) -> str:
+        prompt = {"prompt": graph, "client_id": self._id, "extra_data": {"extra_pnginfo": dict(extra_pnginfo)}}
+        answer = self.request("POST", "/prompt", json=prompt).json()
         self._queued += [answer["prompt_id"]] if "prompt_id" in answer else []
         # ComfyUI accepts a graph as long as any one of its outputs is valid.
         problems = [
@@ -95,14 +101,11 @@ class Client:
 
     def wait(self, prompt_id: str, on_progress: OnProgress = lambda node, done, total: None) -> Outputs:
         """Follow a prompt to its end. Wait for prompts in the order that they were submitted."""
-        for kind, event in self._messages():
-            if event.get("prompt_id") == prompt_id:
-                if kind == "progress":
-                    on_progress(event["node"], event["value"], event["max"])
-                elif kind == "executing" and event["node"] is None:  # Unlike execution_success, after the history.
-                    break
+        self._follow(prompt_id, on_progress)
         self._queued.remove(prompt_id)
-        history = self.request("GET", f"/history/{prompt_id}").json()[prompt_id]
+        history = self.request("GET", f"/history/{prompt_id}").json().get(prompt_id)
+        if history is None:
+            raise AstadError("The job was cleared from ComfyUI's queue.")
         self.request("POST", "/history", json={"delete": [prompt_id]})
         for kind, event in history["status"]["messages"]:
             if kind == "execution_error":
@@ -110,6 +113,20 @@ class Client:
             if kind == "execution_interrupted":
                 raise AstadError("The job was cancelled in ComfyUI.")
         return history["outputs"]
+
+    def _follow(self, prompt_id: str, on_progress: OnProgress) -> None:
+        """A prompt that is cleared from the queue sends no message of its own, but the queue sends its status."""
+        if not self._is_queued(prompt_id):
+            return
+        for kind, event in self._messages():
+            if kind == "progress" and event.get("prompt_id") == prompt_id:
+                on_progress(event["node"], event["value"], event["max"])
+            elif kind == "status" and not self._is_queued(prompt_id):
+                return
+
+    def _is_queued(self, prompt_id: str) -> bool:
+        queue = self.request("GET", "/queue").json()
+        return any(entry[1] == prompt_id for entry in queue["queue_running"] + queue["queue_pending"])
 
     def _messages(self) -> Iterator[tuple[str, dict[str, Any]]]:
         while True:

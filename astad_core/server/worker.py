@@ -1,39 +1,38 @@
 """One ComfyUI working through chunks of a dataset."""
 
 import copy
-from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
-from ..jobs.graph import Graph, nodes_of, set_inputs, upstream
+from ..frames.frame import Frame
+from ..frames.named import name_lines
+from ..jobs.graph import Graph, nodes_of, only_node, set_inputs, upstream
 from ..jobs.output import OutputFolder
-from .client import Client, NodeError, OnProgress, Outputs, ServerGoneError
-from .connection import attach_checkpoint, connect
-from .workflows import attach_files, only_node
+from ..jobs.protocol import READABLE_KEY, SENDER_FINISHES, WRITABLE_KEY
+from ..jobs.worker import OnChunk
+from ..labels.dataset import Dataset, spread
+from ..labels.formats import AUTO, FORMATS
+from ..labels.table import TABLE_SUFFIXES
+from ..progress import SILENT, Watcher
+from .client import Client, NodeError, ServerGoneError
+from .connection import ServerOptions
+from .workflows import relay_notes, relay_progress
 
 QUEUE_DEPTH = 2
 RESTARTS = 3
+PROBES = 8  # Frames from all over the dataset that must fail before the settings are blamed
 
-Names = list[str]
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a worker needs, on this machine or another that sees the same files."""
-
-    args: Namespace
-    graph: Graph
-    photos: dict[str, bytes]
-    folders: dict[str, list[Path]]  # For a server of our own to allow
-    output: Path
+Frames = Sequence[Frame]
 
 
-class Worker:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+class ServerWorker:
+    def __init__(
+        self, server: ServerOptions, graph_on: Callable[[Client, str], Graph], save_id: str, folder: OutputFolder
+    ) -> None:
+        self._server, self._graph_on, self._save_id, self._folder = server, graph_on, save_id, folder
+        self._watcher = SILENT
         self._open = ExitStack()
         self._session: tuple[Client, Graph] | None = None
 
@@ -41,82 +40,91 @@ class Worker:
         self._session = None
         self._open.close()
 
-    def run(
-        self,
-        chunks: Sequence[Names],
-        on_chunk: Callable[[Names, Outputs], None] = lambda names, outputs: None,
-        on_progress: OnProgress = lambda node, done, total: None,
-    ) -> None:
-        """Restyle `chunks`, and return once they are on disk. A server of ours that dies is started again."""
-        todo, deaths = deque(chunks), 0
+    def run(self, chunks: Sequence[Frames], on_chunk: OnChunk = lambda frames: None, watcher: Watcher = SILENT) -> None:
+        """A server of ours that dies is started again."""
+        todo, deaths, self._watcher = deque(chunks), 0, watcher
         while todo:
             left = len(todo)
             try:
-                self._drain(todo, on_chunk, on_progress)
+                self._drain(todo, on_chunk)
             except ServerGoneError as error:
                 deaths = deaths + 1 if len(todo) == left else 1
-                if self.job.args.server or not self._session or deaths > RESTARTS:
+                if self._server.url or not self._session or deaths > RESTARTS:
                     with self._open:  # Lets the server add its log to the message.
                         raise error
                 self.close()
                 # The chunk before may still have been on its way to the disk. If it arrived, it is skipped.
                 todo = deque(chunks[max(0, len(chunks) - len(todo) - 1) :])
 
-    def _drain(self, todo: deque[Names], on_chunk: Callable[[Names, Outputs], None], on_progress: OnProgress) -> None:
+    def _drain(self, todo: deque[Frames], on_chunk: OnChunk) -> None:
         client, _ = self._connected()
         queued: deque[str] = deque()
         while todo:
             while len(queued) < min(QUEUE_DEPTH, len(todo)):
                 following = todo[len(queued) + 1] if len(queued) + 1 < len(todo) else []
-                queued.append(client.submit(self._prompt(todo[len(queued)], following)))
-            try:
-                outputs = client.wait(queued.popleft(), on_progress)
-            except NodeError as error:
-                if not self._concerns_frames(error):
-                    raise
+                queued.append(self._submit(todo[len(queued)], following))
+            if self._wait(queued.popleft()):
                 client.cancel()
                 queued.clear()
-                outputs = self._one_by_one(todo[0], on_progress)
-            on_chunk(todo.popleft(), outputs)
+                self._one_by_one(todo[0])
+            on_chunk(todo.popleft())
 
-    def _one_by_one(self, names: Names, on_progress: OnProgress) -> Outputs:
-        """Find which frames broke a chunk. If all do, the fault is in the settings."""
-        client, _ = self._connected()
-        outputs: Outputs = {}
-        errors = {}
-        for name in names:
-            try:
-                outputs = client.wait(client.submit(self._prompt([name], [])), on_progress)
-            except NodeError as error:
-                if not self._concerns_frames(error):
-                    raise
-                errors[name] = error
-        if len(errors) == len(names) and (len(names) > 1 or not (self.job.output / "images").exists()):
-            raise errors[names[0]]
-        for name, failure in errors.items():
-            OutputFolder(self.job.output).fail(name, str(failure))
-        return outputs
+    def _one_by_one(self, frames: Frames) -> None:
+        """Find which frames broke a chunk. If no frame of the dataset gets through, the fault is in the settings."""
+        errors = {frame: error for frame in frames if (error := self._wait(self._submit([frame])))}
+        if errors and not self._folder.has_frames():
+            others = (frame for frame in spread(self._folder.dataset.frames[::-1], PROBES) if frame not in errors)
+            if all(self._wait(self._submit([frame])) for frame in others):
+                raise next(iter(errors.values()))
+        for frame, failure in errors.items():
+            self._folder.records.add_failure(frame.name, str(failure))
 
-    def _concerns_frames(self, error: NodeError) -> bool:
-        """Whether the failed node lies between loading frames and saving them."""
-        _, graph = self._connected()
-        own_type = graph.get(error.node_id, {}).get("class_type")
-        fed_frames = nodes_of(upstream(graph, error.node_id), "ASTADLoadFrames")
-        return bool(fed_frames) and own_type not in ("ASTADLoadFrames", "ASTADSaveDataset")
-
-    def _prompt(self, names: Names, following: Names) -> Graph:
+    def _submit(self, frames: Frames, following: Frames = ()) -> str:
         """The loader reads `following` ahead, and only the last chunk waits for its files to be written."""
-        graph = copy.deepcopy(self._connected()[1])
-        set_inputs(graph, "ASTADLoadFrames", chunk=0, count=len(names), names="\n".join(names + following))
+        client, shared = self._connected()
+        graph, names = copy.deepcopy(shared), name_lines(frame.name for frame in [*frames, *following])
+        set_inputs(graph, "ASTADLoadFrames", chunk=0, count=len(frames), names=names)
         set_inputs(graph, "ASTADSaveDataset", wait=not following)
-        return graph
+        return client.submit(graph, {SENDER_FINISHES: True})
+
+    def _wait(self, prompt_id: str) -> NodeError | None:
+        """Returns an error that may be a frame's fault: one between loading and saving. Any other is raised."""
+        client, graph = self._connected()
+        try:
+            relay_notes(graph, client.wait(prompt_id, relay_progress(graph, self._watcher)), self._watcher)
+        except NodeError as error:
+            fed_frames = nodes_of(upstream(graph, error.node_id), "ASTADLoadFrames")
+            if not fed_frames or error.node_id in nodes_of(graph, "ASTADLoadFrames", "ASTADSaveDataset"):
+                raise
+            return error
+        return None
 
     def _connected(self) -> tuple[Client, Graph]:
         if self._session is None:
-            args, graph = self.job.args, copy.deepcopy(self.job.graph)
-            client = self._open.enter_context(connect(args, self.job.folders))
-            attach_files(graph, client, self.job.photos, args.bank)
-            graph = upstream(graph, only_node(graph, "ASTADSaveDataset"))
-            attach_checkpoint(graph, client, args)
+            dataset, output = self._folder.dataset, self._folder.root
+            folders = {} if self._server.url else {READABLE_KEY: _readable(dataset), WRITABLE_KEY: [output]}
+            client = self._open.enter_context(self._server.connect(folders))
+            graph = self._graph_on(client, self._save_id)
+            # Other datasets in a user's graph, such as the bank's, keep their own folders.
+            opener = graph[only_node(graph, "ASTADLoadFrames")]["inputs"]["dataset"][0]
+            graph[opener]["inputs"] |= _opening(dataset)
+            set_inputs(graph, "ASTADSaveDataset", folder=str(output))
             self._session = client, graph
         return self._session
+
+
+def _opening(dataset: Dataset) -> dict[str, str]:
+    """The inputs with which ASTAD Open Dataset opens it as we did."""
+    name = dataset.format_name
+    table = str(Path(name).resolve()) if name.lower().endswith(TABLE_SUFFIXES) else ""
+    return {"folder": str(dataset.root.resolve()), "label_format": name if name in FORMATS else AUTO, "table": table}
+
+
+def _readable(dataset: Dataset) -> list[Path]:
+    """The dataset's folder, its table, and the folders that its links lead to. The user named them all."""
+    files = [path for frame in dataset.frames for path in frame.sources]
+    folders = {*dataset.folders, *(path.parent for path in files)}
+    folders |= {path.resolve().parent for path in files if path.is_symlink()}
+    root, table = dataset.root.resolve(), _opening(dataset)["table"]
+    outside = {real for real in map(Path.resolve, folders) if not real.is_relative_to(root)}
+    return [root, *sorted(outside), *([Path(table)] if table else [])]

@@ -1,24 +1,27 @@
 """The shipped API workflows, set up as the command line's options ask."""
 
-import io
 import json
-from argparse import Namespace
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from ..errors import AstadError
-from ..frames.folders import list_photos
-from ..images import FAST_PNG, Pixels, read_image
-from ..jobs.graph import Graph, nodes_of, set_inputs
-from .client import Client
+from ..jobs.graph import Graph, nodes_of, only_node, set_inputs
+from ..jobs.protocol import TEMPORARY
+from ..jobs.styling import LABELLING, LEARNING
+from ..progress import Watcher
+from ..transfer.diffusion.restyler import SHARED_OPTIONS
+from ..transfer.methods import METHODS, option_names
+from .client import Client, OnProgress, Outputs
 from .pack import PACK
 
 EXTRACTOR = "ASTADDinoPriorExtractor"
 COMBINE = "ASTADCombinePhotos"
-UPLOAD_SIDE = 2048  # The nodes shrink photos to a megapixel anyway.
+REFERENCE = "ASTADReference"
+# The options that are not on the restyling node itself
+OWN_NODES = {"combination": COMBINE, "max_photos": "ASTADLoadPhotos"} | dict.fromkeys(SHARED_OPTIONS, REFERENCE)
+STAGES = {"ASTADBuildBank": LEARNING, EXTRACTOR: LABELLING, REFERENCE: "preparing the reference"}
 
 
 def shipped_workflow(name: str) -> Graph:
@@ -36,60 +39,58 @@ def read_workflow(path: Path) -> Graph:
     return graph
 
 
-def only_node(graph: Graph, class_type: str) -> str:
-    found = nodes_of(graph, class_type)
-    if len(found) != 1:
-        raise AstadError(f"The workflow needs exactly one {class_type} node, and has {len(found)}.")
-    return found[0]
-
-
-def png_bytes(pixels: Pixels) -> bytes:
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, **FAST_PNG)
-    return encoded.getvalue()
-
-
-def reference_files(references: list[Path] | None, max_photos: int) -> dict[str, bytes]:
-    """The photos to upload, by name. Reading them here finds a bad one before any server starts."""
-    photos = [photo for reference in references or () for photo in list_photos(reference)]
-    if len(photos) > max_photos:
-        from ..transfer.choosing import choose_photos  # Imports torch.
-
-        photos = choose_photos(photos, max(1, max_photos))
-    files = {}
-    for index, photo in enumerate(photos):
-        picture = Image.fromarray(read_image(photo))
-        picture.thumbnail((UPLOAD_SIDE, UPLOAD_SIDE))
-        files[f"{index:03}.png"] = png_bytes(np.asarray(picture))
-    return files
-
-
-def apply_options(graph: Graph, args: Namespace) -> None:
-    """The options that need no server."""
-    if args.combine and not nodes_of(graph, COMBINE):
+def apply_options(graph: Graph, options: Mapping[str, Any]) -> None:
+    """Set the `options` that the user gave, by their inputs' names. One that no node takes is an error."""
+    if "combination" in options and not nodes_of(graph, COMBINE):
         extractor = only_node(graph, EXTRACTOR)
         for node in graph.values():
             node["inputs"] |= {
                 name: ["combine", 0] for name, value in node["inputs"].items() if value == [extractor, 0]
             }
         _add(graph, "combine", COMBINE, photos=[extractor, 0], seed=0)
-    set_inputs(graph, COMBINE, combination=args.combine)
-    set_inputs(graph, "ASTADSampler", "ASTADReference", COMBINE, seed=args.seed)
-    set_inputs(
-        graph, "ASTADSampler", "ASTADColorTransfer", strength=args.strength, class_strengths=args.class_strengths
-    )
-    set_inputs(graph, "ASTADReference", steps=args.steps, megapixels=args.megapixels)
+    for name, value in options.items():
+        if name != "seed" and not nodes_of(graph, *_nodes_taking(name)):
+            raise AstadError(f"No node in the workflow takes `{name}`. Leave that out.")
+        set_inputs(graph, *_nodes_taking(name), **{name: value})
 
 
-def attach_files(graph: Graph, client: Client, photos: dict[str, bytes], bank: Path | None) -> None:
+def attach_files(graph: Graph, client: Client, photos: Sequence[Path], bank: Path | None) -> None:
     """Upload the photos and the bank, and have the prior use them."""
     if photos:
-        _add(graph, "photos", "ASTADLoadPhotos", path=client.upload(photos), max_photos=len(photos))
+        # A folder for each keeps their order, and their names for the report.
+        files = {f"{index:03}/{safe_name(photo.name)}": photo.read_bytes() for index, photo in enumerate(photos)}
+        _add(graph, "photos", "ASTADLoadPhotos", path=client.upload(files) + TEMPORARY, max_photos=len(photos))
         set_inputs(graph, EXTRACTOR, photos=["photos", 0])
     if bank:
-        folder = client.upload({"bank.safetensors": bank.read_bytes()})
-        _add(graph, "bank", "ASTADLoadBank", path=f"{folder}/bank.safetensors")
+        folder = client.upload({safe_name(bank.name): bank.read_bytes()})
+        _add(graph, "bank", "ASTADLoadBank", path=f"{folder}/{safe_name(bank.name)}{TEMPORARY}")
         set_inputs(graph, EXTRACTOR, bank=["bank", 0])
+
+
+def safe_name(name: str) -> str:
+    """A file name that any server can store, and does not hide."""
+    return re.sub(r"[^\w. -]|^\.", "_", name)
+
+
+def relay_progress(graph: Graph, watcher: Watcher) -> OnProgress:
+    def relay(node_id: str, done: int, total: int) -> None:
+        watcher.stage(STAGES.get(graph.get(node_id, {}).get("class_type", ""), "restyling"), done, total)
+
+    return relay
+
+
+def relay_notes(graph: Graph, outputs: Outputs, watcher: Watcher) -> None:
+    """What the prior said about the classes that no photo shows."""
+    for node_id in nodes_of(graph, EXTRACTOR):
+        for line in outputs.get(node_id, {}).get("text", ()):
+            watcher.note(line)
+
+
+def _nodes_taking(option: str) -> list[str]:
+    if option in OWN_NODES:
+        return [OWN_NODES[option]]
+    restylers = [method.graphs.node for method in METHODS.values() if method.graphs and option in option_names(method)]
+    return [*restylers, REFERENCE, COMBINE] if option == "seed" else restylers
 
 
 def _add(graph: Graph, node_id: str, class_type: str, **inputs: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from ..errors import AstadError
 from ..labels.maps import Anchor, Draw, LabelMaps
 from .inputs import check_frames
 from .photos import Photos
@@ -45,6 +46,10 @@ class Restyler(ABC, Generic[LookT, FitT]):
     strength: float = 1.0
     class_strengths: str = ""
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.strength <= 1:
+            raise AstadError(f"`strength` is {self.strength}, but must lie between 0 and 1.")
+
     @property
     def strengths(self) -> Strength:
         return Strength(self.strength, self.class_strengths)
@@ -60,6 +65,10 @@ class Restyler(ABC, Generic[LookT, FitT]):
     @abstractmethod
     def apply(self, fit: FitT, frames: Tensor, labels: LabelMaps) -> Tensor:
         """Make that change, at the frames' own size."""
+
+    def noise_seeds(self, labels: LabelMaps) -> tuple[int, ...]:
+        """The seed of each frame's noise, for the manifest. Empty if the method draws none."""
+        return ()
 
     def check(self, look: LookT, frames: Tensor, labels: LabelMaps) -> None:
         """Refuse what would otherwise fail after the work, or not fail at all."""

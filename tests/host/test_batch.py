@@ -1,20 +1,25 @@
-"""Datasets through `astad batch` and through plain prompts, on a shared server."""
+"""Datasets through ComfyUI: `astad batch` on a shared server, and plain prompts."""
 
 import json
 import shutil
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from support.datasets import ENCODER, contents, manifest_of, write_dataset, write_photos
 
+from astad_core import Restyle
+from astad_core.cli.main import main
+from astad_core.errors import AstadError
 from astad_core.files import file_hash
 from astad_core.images import read_image, write_png
-from astad_core.jobs.graph import set_inputs
+from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.labels.dataset import open_dataset
 from astad_core.seeds import named_seed
-from astad_core.server.client import NodeError
-from astad_core.server.workflows import only_node, shipped_workflow
+from astad_core.server.client import Client, NodeError
+from astad_core.server.workflows import shipped_workflow
 
 NAMES = ["a", "town 1/b", "town 1/größe.v2", "z&<b>c"]
 
@@ -39,98 +44,8 @@ def images(folder):
     return {name: read_image(folder / "images" / f"{name}.png").astype(int) for name in NAMES}
 
 
-def test_the_output_is_a_dataset_with_the_same_names_sizes_and_labels(batch, folders):
-    source, output = folders
-    write_dataset(source, ["other size"], size=(131, 77))
-    (source / "images" / "Thumbs.db").write_bytes(b"junk")
-    before = contents(source)
-    assert batch()[0] == 0
-    original, restyled = open_dataset(source), open_dataset(output)
-    assert [frame.name for frame in restyled.frames] == sorted([*NAMES, "other size"])
-    for old, new in zip(original.frames, restyled.frames, strict=True):
-        (old_rgb, old_ids), (new_rgb, new_ids) = original.read(old), restyled.read(new)
-        assert np.array_equal(old_ids, new_ids)
-        assert new_rgb.mean() < 0.8 * old_rgb.mean()
-        with Image.open(new.label) as stored:
-            assert stored.mode == "L"
-            assert set(np.unique(stored)) <= {*range(19), 255}
-    assert contents(source) == before
-
-    manifest = manifest_of(output)
-    assert manifest["version"] == 1
-    assert manifest["frames"]["a"]["inputs"]["sha256"] == [before["images/a.png"], before["labels/a.png"]]
-    assert 0.8 < manifest["frames"]["a"]["fidelity"] <= 1
-    assert len(manifest["settings"]["ASTADLoadPhotos.path"]["sha256"]) == 2
-    report = (output / "report.html").read_text("utf-8")
-    assert "z&amp;&lt;b&gt;c" in report
-    assert "<b>c" not in report
-
-
-@pytest.mark.parametrize("combination", ["one_per_frame", "hallucinate"])
-def test_the_chunk_size_changes_a_frame_only_by_rounding(batch, folders, combination):
-    _, output = folders
-    for size in (1, 3):
-        assert batch("--chunk", size, "--combine", combination, into=output / str(size))[0] == 0
-    one, three = images(output / "1"), images(output / "3")
-    assert all(np.abs(one[name] - three[name]).max() <= 1 for name in NAMES)
-    assert manifest_of(output / "1")["settings"] == manifest_of(output / "3")["settings"]
-
-
-def test_bad_frames_are_recorded_and_skipped_and_a_rerun_picks_up_repairs(batch, folders):
-    source, output = folders
-    write_dataset(source, ["cut", "black", "huge"])
-    intact = (source / "images/cut.png").read_bytes()
-    (source / "images/cut.png").write_bytes(intact[:900])
-    write_png(source / "labels/black.png", np.full((10, 10), 255, np.uint8))
-    Image.new("1", (9000, 9000)).save(source / "images/huge.png")
-
-    status, said = batch("--chunk", 1)
-    failures = manifest_of(output)["failures"]
-    assert (status, "3 failed" in said) == (1, True)
-    assert "not a readable image" in failures["cut"]
-    assert "10×10" in failures["black"]
-    assert "64 megapixels" in failures["huge"]
-    assert sorted(manifest_of(output)["frames"]) == sorted(NAMES)
-
-    (source / "images/cut.png").write_bytes(intact)
-    written = (output / "images/a.png").stat().st_mtime_ns
-    batch()
-    assert sorted(manifest_of(output)["failures"]) == ["black", "huge"]
-    assert (output / "images/a.png").stat().st_mtime_ns == written
-
-
-def test_a_rerun_redoes_changed_sources_and_deleted_outputs(batch, folders):
-    source, output = folders
-    batch()
-    before = contents(output)
-    (output / "labels/a.png").unlink()
-    assert batch()[0] == 0
-    assert contents(output) == before
-    for kind in ("images", "labels"):
-        shutil.copy(source / kind / "town 1/b.png", source / kind / "a.png")
-    batch()
-    assert contents(output)["images/a.png"] == before["images/town 1/b.png"]
-
-
-def test_changed_settings_and_foreign_folders_are_refused_and_nothing_is_touched(batch, folders, photos):
-    source, output = folders
-    batch()
-    before = contents(output) | contents(source)
-    refusals = {
-        "strength was 1.0, now 0.5": batch("--strength", 0.5),
-        "ASTADLoadPhotos": batch("--reference", photos / "dusk.png"),
-        "lies in the dataset": batch(into=source),
-        "did not write": batch(into=output / "images"),
-    }
-    for message, (status, said) in refusals.items():
-        assert (status, message in said) == (1, True), said
-    assert contents(output) | contents(source) == before
-
-
-def test_a_mistake_in_the_settings_stops_the_job_and_does_not_claim_the_folder(batch):
-    status, said = batch("--class-strengths", "skyy: 1")
-    assert (status, "no class 'skyy'" in said) == (1, True)
-    assert batch()[0] == 0
+def said_by(server, graph):
+    return "\n".join(text for shown in server.run(graph).values() for text in shown.get("text", ()))
 
 
 def test_the_full_method_records_the_checkpoint_and_seeds(batch, folders, server):
@@ -143,7 +58,8 @@ def test_the_full_method_records_the_checkpoint_and_seeds(batch, folders, server
     assert {name: frame["seed"] for name, frame in manifest["frames"].items()} == {
         n: named_seed(9, n) for n in NAMES[:2]
     }
-    assert len(manifest["settings"]["CheckpointLoaderSimple.ckpt_name"]["sha256"][0]) == 64
+    assert len(manifest["settings"]["CheckpointLoaderSimple.ckpt_name"]["hashes"][0]) == 64
+    assert "float" in manifest["settings"]["precision"]
 
 
 def own_graph(source, output):
@@ -152,7 +68,7 @@ def own_graph(source, output):
     set_inputs(graph, "ASTADBuildBank", frames=1, encoder=ENCODER)
     set_inputs(graph, "ASTADLoadPhotos", path="photos/dusk.png")
     set_inputs(graph, "ASTADSaveDataset", folder=str(output))
-    return graph
+    return upstream(graph, only_node(graph, "ASTADSaveDataset"))
 
 
 def test_plain_prompts_and_a_users_graph_give_the_same_dataset(astad, server, folders, photos, tmp_path):
@@ -162,11 +78,9 @@ def test_plain_prompts_and_a_users_graph_give_the_same_dataset(astad, server, fo
     for chunk in (0, 0, 1):
         assert not (output / "prompts/report.html").exists()
         set_inputs(graph, "ASTADLoadFrames", chunk=chunk, count=3)
-        said = [text for shown in server.run(graph).values() for text in shown["text"]]
-    assert "1 frames restyled." in said
-    assert manifest_of(output / "prompts")["settings"]["ASTADLoadPhotos.path"]["sha256"] == [
-        file_hash(photos / "dusk.png")
-    ]
+        said = said_by(server, graph)
+    assert "1 restyled, 0 done before, 0 failed.\nThe whole job: 4 done, 0 failed, 0 missing, 0 left out." in said
+    assert manifest_of(output / "prompts")["settings"]["photos"]["hashes"] == [file_hash(photos / "dusk.png")]
 
     (tmp_path / "mine.json").write_text(json.dumps(graph), "utf-8-sig")
     command = ("batch", source, "--workflow", tmp_path / "mine.json", "-o", output / "command")
@@ -179,15 +93,123 @@ def test_plain_prompts_and_a_users_graph_give_the_same_dataset(astad, server, fo
     )
 
 
-def test_a_frame_that_breaks_a_node_or_comes_out_black_fails_alone(astad, batch, folders, photos, bank, tmp_path):
+def test_the_page_the_command_and_python_give_the_same_pixels_and_resume_each_other(server, folders, photos, bank):
     source, output = folders
+    write_dataset(source, [*NAMES, "two\nlines"])
+    graph = own_graph(source, output / "page")
+    graph["bank"] = {"class_type": "ASTADLoadBank", "inputs": {"path": bank.name}}
+    set_inputs(graph, "ASTADDinoPriorExtractor", bank=["bank", 0])
+    set_inputs(graph, "ASTADLoadPhotos", path="photos")
+    server.run(graph)
+    command = ["batch", str(source), "--reference", str(photos), "--bank", str(bank), "--method", "color", "-o"]
+    assert main([*command, str(output / "here")]) == 0
+    assert main([*command, str(output / "served"), "--server", server.client.url]) == 0
+    assert contents(output / "here") == contents(output / "page") == contents(output / "served")
+    image, _ = Restyle(photos, bank, label_format="trainids")(source / "images/a.png", source / "labels/a.png", "a")
+    assert np.array_equal(image, read_image(output / "page/images/a.png"))
+
+    (output / "page/images/a.png").unlink()
+    assert main([*command, str(output / "page")]) == 0
+    (output / "here/images/a.png").unlink()
+    set_inputs(graph, "ASTADSaveDataset", folder=str(output / "here"))
+    assert "1 restyled, 4 done before" in said_by(server, graph)
+    assert contents(output / "here") == contents(output / "page") == contents(output / "served")
+
+
+def test_the_commands_leave_nothing_in_the_servers_input_folder(batch, server):
+    assert batch()[0] == 0
+    settings = server.client.request("GET", "/system_stats").json()["system"]["argv"]
+    base = Path(settings[settings.index("--base-directory") + 1])
+    assert list((base / "temp/astad").iterdir())
+    assert not (base / "input/astad").exists()
+
+
+def test_the_pages_cache_does_not_keep_a_bank_whose_labels_were_corrected(server, folders, photos):
+    source, output = folders
+    write_dataset(source, NAMES)
+    server.run(own_graph(source, output / "fresh"))
+    right = (source / "labels/a.png").read_bytes()
+    write_png(source / "labels/a.png", np.array(Image.open(source / "labels/a.png"))[::-1])
+    graph = own_graph(source, output / "corrected")
+    set_inputs(graph, "ASTADBuildBank", keep_as=str(output / "bank.safetensors"))
+    server.run(graph)
+    assert contents(output / "corrected/images")["z&<b>c.png"] != contents(output / "fresh/images")["z&<b>c.png"]
+    (source / "labels/a.png").write_bytes(right)  # In place, which leaves the folder's date as it was
+    server.run(graph)
+    assert contents(output / "corrected/images") == contents(output / "fresh/images")
+
+
+def test_a_job_keeps_its_bank_when_frames_are_added_and_refuses_another(server, folders, photos):
+    source, output = folders
+    write_dataset(source, NAMES)
+    server.run(own_graph(source, output / "undisturbed"))
+    graph = own_graph(source, output / "job")
+    set_inputs(graph, "ASTADLoadFrames", count=2)
+    server.run(graph)
+    write_dataset(source, ["0"], size=(160, 120))  # It is now the frame that a new bank would be learnt from.
+
+    other = own_graph(source, output / "other")
+    set_inputs(other, "ASTADBuildBank", keep_as=str(output / "other.safetensors"))
+    server.run(other)
+    set_inputs(other, "ASTADSaveDataset", folder=str(output / "job"))
+    with pytest.raises(NodeError, match="made with another bank"):
+        server.run(other)
+
+    assert "5 done" in said_by(server, own_graph(source, output / "job"))
+    assert contents(output / "undisturbed/images").items() < contents(output / "job/images").items()
+
+
+def test_the_last_chunk_counts_the_chunks_that_were_never_run(server, folders, photos):
+    source, output = folders
+    write_dataset(source, NAMES)
+    graph = own_graph(source, output)
+    set_inputs(graph, "ASTADLoadFrames", chunk=1, count=3)
+    assert "1 done, 0 failed, 3 missing, 0 left out.\nMissing: a:" in said_by(server, graph)
+    set_inputs(graph, "ASTADLoadFrames", chunk=0, names="a")
+    assert "2 done, 0 failed, 0 missing, 2 left out." in said_by(server, graph)
+    assert (output / "report.html").exists()
+
+
+def test_waiting_ends_when_the_prompt_is_cleared_from_the_queue(server):
+    def scenes(seed):
+        inputs = {"seed": seed, "light": "day", "width": 2048, "height": 1024, "count": 32}
+        preview = {"class_type": "PreviewImage", "inputs": {"images": ["1", 0]}}
+        return {"1": {"class_type": "ASTADStreetScene", "inputs": inputs}, "2": preview}
+
+    with Client(server.client.url) as someone_else:
+        someone_else.submit(scenes(1))
+        ours = server.client.submit(scenes(2))
+        threading.Timer(0.5, someone_else.request, ("POST", "/queue"), {"json": {"clear": True}}).start()
+        with pytest.raises(AstadError, match="cleared from ComfyUI's queue"):
+            server.client.wait(ours)
+
+
+def spoiling_workflow(source, output, path, **spoil):
     graph = own_graph(source, output)
     save = graph[only_node(graph, "ASTADSaveDataset")]["inputs"]
-    graph["spoil"] = {"class_type": "SpoilFrames", "inputs": {"images": save["images"], "labels": save["labels"]}}
-    graph["spoil"]["inputs"] |= {"crash_on": NAMES[1], "blacken": NAMES[2]}
-    save["images"] = ["spoil", 0]
-    (tmp_path / "graph.json").write_text(json.dumps(graph))
-    options = ("--workflow", tmp_path / "graph.json", "--bank", bank, "--chunk", 2)
+    inputs = {"images": save["images"], "labels": save["labels"], "blacken": ""} | spoil
+    graph["spoil"], save["images"] = {"class_type": "SpoilFrames", "inputs": inputs}, ["spoil", 0]
+    path.write_text(json.dumps(graph))
+    return path
+
+
+def test_a_whole_chunk_of_bad_frames_does_not_stop_the_job_but_bad_settings_do(astad, folders, photos, bank, tmp_path):
+    source, output = folders
+    write_dataset(source, ["bad 1", "bad 2", "good 1", "good 2"])
+
+    def run(crash_on, into):
+        workflow = spoiling_workflow(source, output, tmp_path / "graph.json", crash_on=crash_on)
+        return astad("batch", source, "--workflow", workflow, "--bank", bank, "--chunk", 2, "-o", output / into)
+
+    for _ in range(2):
+        assert "2 done, 2 failed, 0 missing" in run("bad", "some")[1]
+    assert run(" ", "all")[1].endswith("astad batch: SpoilFrames: spoilt\n")
+
+
+def test_a_frame_that_breaks_a_node_or_comes_out_black_fails_alone(astad, batch, folders, photos, bank, tmp_path):
+    source, output = folders
+    workflow = spoiling_workflow(source, output, tmp_path / "graph.json", crash_on=NAMES[1], blacken=NAMES[2])
+    options = ("--workflow", workflow, "--bank", bank, "--chunk", 2)
     assert astad("batch", source, *options, "-o", output)[0] == 1
     manifest = manifest_of(output)
     assert sorted(manifest["frames"]) == [NAMES[0], NAMES[3]]
@@ -220,6 +242,14 @@ def test_a_workflow_cannot_reach_outside_the_allowed_folders(server, folders, ph
         with pytest.raises(NodeError, match="outside the folders"):
             server.run(graph)
     assert list(tmp_path.iterdir()) == [outside]
+
+    (source / "album").mkdir()
+    (source / "album/stolen.png").symlink_to(outside / "images/secret.png")
+    graph = own_graph(source, output / "album")
+    set_inputs(graph, "ASTADLoadPhotos", path=f"{source.name}/album")
+    with pytest.raises(NodeError, match="outside the folders"):
+        server.run(graph)
+    shutil.rmtree(source / "album")
 
     # A link among the frames fails that frame alone, and a link among the outputs is not followed.
     for kind in ("images", "labels"):

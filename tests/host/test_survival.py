@@ -14,7 +14,8 @@ from astad_core.server.install import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and mounts")
 
-FRAMES = 60
+FRAMES = 100
+IN_COMFYUI = "--comfyui-arg=--disable-metadata"  # Any argument for ComfyUI makes `color` run there.
 START_RAY = """
 import ray, sys
 print(ray.init("local", num_cpus=2, include_dashboard=False).address_info["gcs_address"], flush=True)
@@ -34,7 +35,7 @@ def job(tmp_path_factory, bank):
 def uninterrupted(job, tmp_path_factory):
     output = tmp_path_factory.mktemp("uninterrupted")
     finish(start_astad(*job, output))
-    assert len(contents(output)) == 2 * FRAMES + 2
+    assert len(contents(output)) == 2 * FRAMES + 3
     return contents(output)
 
 
@@ -54,15 +55,14 @@ def descendant(command, *words):
 
 
 def test_killing_the_command_and_then_its_server(job, uninterrupted, tmp_path):
+    """The second attempt runs in ComfyUI, as the full method would."""
     with start_astad(*job, tmp_path) as first:
         wait_until(lambda: written(tmp_path) >= 5)
-        comfyui = descendant(first, "launch.py")
         first.kill()
-        comfyui.kill()
     done = written(tmp_path)
 
-    second = start_astad(*job, tmp_path)
-    wait_until(lambda: written(tmp_path) >= done + 5)
+    second = start_astad(*job, tmp_path, IN_COMFYUI)
+    wait_until(lambda: written(tmp_path) >= done + 5 or second.poll() is not None)
     descendant(second, "launch.py").kill()
     assert written(tmp_path) < FRAMES
     finish(second)
@@ -87,7 +87,7 @@ def cluster(tmp_path_factory):
 def test_killing_a_ray_worker(job, uninterrupted, cluster, tmp_path):
     head, address, environment = cluster
     assert address.startswith("127.0.0.1:")
-    command = start_astad(*job, tmp_path, "--ray", address, "--workers", 2, env=environment)
+    command = start_astad(*job, tmp_path, "--ray", address, "--workers", 2, IN_COMFYUI, env=environment)
     wait_until(lambda: written(tmp_path) >= 5 or command.poll() is not None)
     descendant(head, "launch.py").parent().kill()
     assert written(tmp_path) < FRAMES
@@ -104,7 +104,7 @@ def small_disk(tmp_path):
 
 
 def test_filling_the_disk(job, uninterrupted, small_disk):
-    (small_disk / "ballast").write_bytes(bytes(7_700_000))
+    (small_disk / "ballast").write_bytes(bytes(7_500_000))
     full = start_astad(*job, small_disk / "out")
     assert "No space left" in full.communicate(timeout=600)[0]
     assert full.returncode == 1

@@ -1,13 +1,11 @@
 """`astad transfer` and `astad demo`, over HTTP, with real DINOv2 and the real VAE."""
 
-import json
-
 import numpy as np
 import psutil
 import pytest
-from PIL import Image
 from support.datasets import start_astad, wait_until, write_dataset, write_photos
 
+from astad_core.cli.main import main
 from astad_core.images import read_image, write_png
 from astad_core.labels.classes import CITYSCAPES
 from astad_core.scenes import street_scene
@@ -23,15 +21,15 @@ def inputs(tmp_path_factory, bank):
     return root / "images/früh 1.png", root / "labels/früh 1.png", "--reference", photo, "--bank", bank
 
 
-def test_color_gives_the_photos_light_at_the_frames_size_and_embeds_its_graph(astad, inputs, tmp_path):
+def test_color_gives_the_photos_light_at_the_frames_size_as_it_does_without_comfyui(astad, inputs, tmp_path):
     status, said = astad("transfer", *inputs, "--method", "color", "-o", tmp_path / "out.png")
     result, frame, photo = map(read_image, (tmp_path / "out.png", inputs[0], inputs[3]))
     assert status == 0
     assert "No photo shows:" in said
     assert result.shape == frame.shape
     assert abs(result.mean() - photo.mean()) < 0.2 * abs(frame.mean() - photo.mean())
-    with Image.open(tmp_path / "out.png") as saved:
-        assert "ASTADColorTransfer" in {node["class_type"] for node in json.loads(saved.info["prompt"]).values()}
+    assert main(["transfer", *map(str, inputs), "--method", "color", "-o", str(tmp_path / "here.png")]) == 0
+    assert np.array_equal(read_image(tmp_path / "here.png"), result)
 
 
 @pytest.mark.parametrize("strength", [0, 1])
@@ -58,7 +56,7 @@ def test_bad_input_is_named(astad, inputs, tmp_path):
         "one of the inputs": (*inputs, "-o", frame),
         "must end in .png": (*inputs, "-o", tmp_path / "out.jpg"),
         "no class 'skyy'": (*inputs, *out, "--class-strengths", "skyy: 1"),
-        "bigger than max": (*inputs, *out, "--strength", 7),
+        "between 0 and 1": (*inputs, *out, "--strength", 7),
         "not a .safetensors": (*inputs, *out, "--checkpoint", "model.ckpt"),
     }
     for message, arguments in cases.items():
@@ -89,7 +87,9 @@ def test_the_demo_keeps_its_colour_picture_without_a_checkpoint_and_adds_the_ful
 
 
 def test_a_server_that_the_command_started_listens_on_loopback_and_dies_with_it(inputs, tmp_path):
-    with start_astad("transfer", *inputs, "--method", "color", "-o", tmp_path / "out.png") as command:
+    with start_astad(
+        "transfer", *inputs, "--method", "color", "--comfyui-arg=--cpu", "-o", tmp_path / "out.png"
+    ) as command:
 
         def listeners():
             found = [(child, c) for child in psutil.Process(command.pid).children() for c in _connections(child)]

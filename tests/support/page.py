@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from playwright.sync_api import sync_playwright
 
-from astad_core.server.connection import DEFAULT_CHECKPOINT
+from astad_core.server.checkpoint import DEFAULT_CHECKPOINT
 from astad_core.server.pack import PACK_NAME
 
 from .datasets import ENCODER

@@ -1,4 +1,4 @@
-"""A node for the test server that fails on one frame and blackens another."""
+"""A node for the test server that fails on some frames and blackens another."""
 
 import torch
 
@@ -14,7 +14,7 @@ class SpoilFrames:
         return {"required": {"images": ("IMAGE",), "labels": ("ASTAD_LABELS",), **names}}
 
     def spoil(self, images, labels, crash_on, blacken):
-        if crash_on in labels.names:
+        if any(crash_on in name for name in labels.names):
             raise RuntimeError("spoilt")
         return (images * torch.tensor([name != blacken for name in labels.names]).view(-1, 1, 1, 1),)
 

@@ -4,8 +4,8 @@ import pytest
 from support.datasets import write_dataset, write_photos
 from support.page import CHROMIUM, opened_page
 
+from astad_core.images import png_bytes
 from astad_core.scenes import street_scene
-from astad_core.server.workflows import png_bytes
 
 
 @pytest.fixture(scope="module")

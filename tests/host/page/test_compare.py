@@ -4,8 +4,9 @@ import numpy as np
 from playwright.sync_api import expect
 from support.datasets import ENCODER
 
+from astad_core.images import png_bytes
 from astad_core.scenes import street_scene
-from astad_core.server.workflows import png_bytes, shipped_workflow
+from astad_core.server.workflows import shipped_workflow
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -1,0 +1,70 @@
+"""Whatever restyles a job's chunks, and the one that does so in this process."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Protocol
+
+from ..frames.frame import Frame
+from ..prior.bank import PrototypeBank
+from ..prior.encoder import Encoder
+from ..prior.kept import reusable_bank
+from ..prior.learning import BANK_FRAMES, learn_bank
+from ..progress import SILENT, Watcher
+from ..transfer.restyler import Look
+from .chunks import Chunk, Source
+from .output import OutputFolder
+from .overlap import Overlap
+from .saving import Outcome, Result
+from .styling import LEARNING, Styling
+
+OnChunk = Callable[[Sequence[Frame]], None]
+
+
+class Worker(Protocol):
+    def run(self, chunks: Sequence[Sequence[Frame]], on_chunk: OnChunk = ..., watcher: Watcher = ...) -> None:
+        """Claim the output folder, restyle what it lacks of `chunks`, and return once that is on disk."""
+
+    def close(self) -> None: ...
+
+
+class LocalWorker:
+    def __init__(self, styling: Styling, folder: OutputFolder) -> None:
+        self._styling, self._folder = styling, folder
+        self._watcher = SILENT
+        self._overlap = Overlap()
+
+    def run(
+        self, chunks: Sequence[Sequence[Frame]], on_chunk: OnChunk = lambda frames: None, watcher: Watcher = SILENT
+    ) -> None:
+        folder, self._watcher = self._folder, watcher
+        self._styling.restyler.strengths.parse(folder.dataset.classes)  # A typing mistake should not wait for the bank.
+        folder.claim(self._styling.settings())
+        for frames, upcoming in zip(chunks, [*chunks[1:], []], strict=True):
+            chunk = replace(self._overlap.read(folder.dataset, frames, upcoming), variants=folder.variants)
+            missing = folder.missing(source.frame for source in chunk.sources)
+            results = [self._restyle(chunk, source) for source in chunk.sources if source.frame.name in missing]
+            self._overlap.write(partial(Outcome.of(folder, chunk, results).save, folder))
+            on_chunk(frames)
+        self._overlap.wait()
+
+    def close(self) -> None:
+        self._overlap.wait()
+
+    def _restyle(self, chunk: Chunk, source: Source) -> Result:
+        restyler, (frames, labels) = self._styling.restyler, chunk.batch([source])
+        images = restyler.restyle(self._look, frames, labels)
+        return Result(source, list(images.cpu()), labels.ids[0], next(iter(restyler.noise_seeds(labels)), None))
+
+    @cached_property
+    def _look(self) -> Look:
+        """Made when the first frame needs it, so a finished job loads no model."""
+        look = self._styling.look(self._bank, self._watcher)
+        look.photos.check_classes(self._folder.dataset.classes)
+        self._folder.adopt(look.photos)
+        return look
+
+    def _bank(self, encoder: Encoder) -> PrototypeBank:
+        dataset = self._folder.dataset
+        kept = reusable_bank(self._folder.bank.path, dataset, BANK_FRAMES, encoder.name)
+        return kept or learn_bank(encoder, dataset, BANK_FRAMES, self._watcher.track(LEARNING))
