@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from ..transfer.methods import METHODS
 from .graph import Graph, is_link, upstream
-from .settings import Settings, files_setting, method_settings
+from .settings import Settings, files_setting, method_settings, text_setting
 
 # The nodes that any job may have, with the setting that each input is. Their other inputs say where things lie, or
 # which part of the job a prompt does.
@@ -20,7 +20,8 @@ COMMON_NODES: dict[str, dict[str, str]] = {
     "ASTADLoadPhotos": {"path": "photos"},
     "ASTADCombinePhotos": {"combination": "combination", "seed": "photo_seed"},
 }
-ALWAYS_THERE = "ASTADDinoPriorExtractor"
+# That these are in a graph says nothing, but each of their inputs is a setting.
+USUAL_NODES = ("ASTADDinoPriorExtractor", "ASTADCorrectLabels")
 METHOD_NODES = {method.graphs.node: name for name, method in METHODS.items() if method.graphs}
 
 
@@ -55,7 +56,7 @@ def graph_settings(graph: Graph, save_id: str, host: Host) -> Settings:
         is_method = class_type in METHOD_NODES and "method" not in settings
         if is_method:
             settings |= _method(METHOD_NODES[class_type], host)
-        elif not first or class_type not in (*COMMON_NODES, ALWAYS_THERE):
+        elif not first or class_type not in (*COMMON_NODES, *USUAL_NODES):
             settings[title] = "used"
         defaults, plain_names = host.defaults(class_type), COMMON_NODES.get(class_type, {}) if first else {}
         for name, value in node["inputs"].items():
@@ -66,7 +67,7 @@ def graph_settings(graph: Graph, save_id: str, host: Host) -> Settings:
             elif files := host.files(class_type, inputs, name):
                 settings[key] = files_setting(files)
             elif name not in defaults or value != defaults[name]:
-                settings[key] = value
+                settings[key] = text_setting(name, value) if isinstance(value, str) else value
     return settings
 
 

@@ -3,7 +3,7 @@
 A setting at its default is left out, so a new option changes no job. A changed default needs a new `version`.
 """
 
-import textwrap
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ..transfer.restyler import Restyler
 Settings = dict[str, Any]
 
 NAMES_SHOWN = 3
-TEXT_SHOWN = 200
+LONGEST_TEXT = 200
 
 
 def method_settings(name: str, method: type[Restyler]) -> Settings:
@@ -31,13 +31,18 @@ def files_setting(paths: Sequence[Path]) -> dict[str, list[str]]:
     return by_content([path.name for path in paths], list(map(file_hash, paths)))
 
 
+def text_setting(name: str, text: str) -> str | dict[str, list[str]]:
+    """A long text, such as the strokes that correct a photo, is known by its hash."""
+    if len(text) <= LONGEST_TEXT or name == "class_strengths":
+        return text
+    return by_content([name], [hashlib.sha256(text.encode(errors="replace")).hexdigest()])
+
+
 def shown(value: Any, limit: int | None = NAMES_SHOWN) -> str:
     """A setting's value, as messages and reports give it."""
     if value is None:
         return "the default"
-    if _is_by_content(value):
-        return _some(value["names"], limit)
-    return textwrap.shorten(str(value), TEXT_SHOWN, placeholder=" …") if len(str(value)) > TEXT_SHOWN else str(value)
+    return _some(value["names"], limit) if _is_by_content(value) else str(value)
 
 
 def differences(old: Settings, new: Settings) -> list[str]:

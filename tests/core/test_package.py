@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from support.datasets import write_dataset, write_photos
 
 from astad_core.cli.main import COMMANDS, main
 
@@ -38,11 +39,16 @@ def test_imports_point_one_way():
                 assert other not in LAYERS or LAYERS[other] < LAYERS[own], (path, other)
 
 
-def test_the_documented_examples_run(tmp_path, monkeypatch):
+def test_the_documented_examples_run(tmp_path, monkeypatch, quick_prior):
     monkeypatch.chdir(tmp_path)
+    write_dataset(tmp_path / "sim", ["1", "2"])
+    write_photos(tmp_path / "photos", "dusk")
     names = {}
     for example in EXAMPLES:
         exec(example, names)
+    assert names["image"].mean() < 0.9 * names["sim"].read(names["sim"].frames[0])[0].mean()
+    assert (names["images"].shape, names["summary"].done) == ((2, *names["image"].shape), 2)
+    assert names["diffused"].mean() < 0.9 * names["frame"].mean()
     assert names["score"] > 0.8
     assert (tmp_path / "restyled.png").exists()
     assert names["prediction"].shape == names["ids"].shape

@@ -107,8 +107,8 @@ class OneFrame:
 
 @pytest.mark.parametrize("persistent", [False, True])
 def test_a_data_loader_gets_a_new_look_in_each_worker_and_epoch_and_a_seed_repeats_them(files, persistent):
-    for seed in range(3):
-        write_png(files[0] / f"alike/{seed}.png", street_scene(seed, "dusk", 128, 64)[0])
+    for index, tint in enumerate(np.eye(3, dtype=np.uint8)):  # Three photos of one look, to be mixed
+        write_png(files[0] / f"alike/{index}.png", street_scene(2, "dusk", 128, 64)[0].clip(0, 240) + 6 * tint)
     restyle = Restyle(files[0] / "alike", files[1])
 
     def two_epochs():

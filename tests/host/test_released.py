@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -92,6 +93,14 @@ def test_its_restyled_folder_opens_whole_and_is_never_added_to(stored, capsys):
 def test_its_segmenter_gives_the_same_map(stored):
     ids = load_segmenter(stored / "run/model.safetensors").segment(from_pixels(read_image(stored / "photos/dusk.png")))
     assert np.mean(ids.numpy().ravel() == np.fromfile(stored / "segmented", np.uint8)) > 0.999
+
+
+def test_its_documented_python_runs(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (release / "docs/python.md").read_text("utf-8"), re.DOTALL):
+        exec(example, names)
+    assert (names["score"] > 0.8, names["prediction"].shape) == (True, names["ids"].shape)
 
 
 def test_its_workflows_are_accepted_and_its_batch_runs(release, stored, server):
