@@ -55,11 +55,12 @@ def _pictures(options: Options) -> Iterator[Row]:
         root = repeated_dataset(options.scratch / f"pictures-{size[0]}", rgb, ids, 20)
         dataset, bank = open_dataset(root, "trainids"), build_bank(encoder, [(frame, labels)], CITYSCAPES)
         small = resize(frame[None], working_size(size[1], size[0], MEGAPIXELS))[0].to(DEVICE)
+        restyled = torch.ones(256, dtype=torch.bool, device=DEVICE)
         works: dict[str, Callable[[], object]] = {
             "bank, per frame": partial(build_bank, encoder, [(frame, labels)], CITYSCAPES),
             "prior, per photo": partial(infer_prior, encoder, bank, frame),
             "reading a label file": partial(dataset.read_ids, dataset.frames[0]),
-            "restoring detail": partial(restore_detail, frame.to(DEVICE), labels.to(DEVICE), small, small / 2),
+            "restoring detail": partial(restore_detail, frame.to(DEVICE), labels.to(DEVICE), small / 2, restyled),
             "fidelity": partial(fidelity, frame, frame, labels),
             "astad check, 20 frames": partial(
                 _quietly, "check", root, "--label-format", "trainids", "-o", f"{root}-out"

@@ -65,7 +65,7 @@ class Sampler(io.ComfyNode):
                     optional=True,
                     advanced=True,
                     tooltip="The paper's output: the decoded latent, scaled up. Signs and thin objects come out "
-                    "blurred, and no class is protected unless class_strengths lists it.",
+                    "blurred, and no class is 'light'.",
                 ),
             ],
             outputs=[

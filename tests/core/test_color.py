@@ -10,8 +10,8 @@ from support.streets import CLASS, class_mean, frames_and_labels, near, photo, p
 
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED, ClassSet
-from astad_core.transfer.adain import global_adain
 from astad_core.transfer.color import ColorRestyler, color_transfer
+from astad_core.transfer.diffusion.adain import global_adain
 from astad_core.transfer.fidelity import fidelity
 from astad_core.transfer.photos import Photo, Photos
 from astad_core.transfer.strength import Strength

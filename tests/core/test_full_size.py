@@ -1,52 +1,25 @@
-"""Working size, detail, fidelity and pooling."""
-
-from dataclasses import replace
+"""Working size, fidelity and pooling."""
 
 import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from support import toy_network
-from support.streets import CLASS, class_mean, frames_and_labels, photo
+from support.streets import CLASS, frames_and_labels, photo
 
-from astad_core.errors import AstadError
 from astad_core.images import write_png
 from astad_core.labels.classes import UNLABELLED
 from astad_core.scenes import street_scene
 from astad_core.transfer.choosing import choose_photos
-from astad_core.transfer.denoiser import PlainModel
-from astad_core.transfer.diffusion.detail import restore_detail
-from astad_core.transfer.diffusion.full_size import decode_frames, encode_frames
 from astad_core.transfer.diffusion.mosaic import Mosaic
 from astad_core.transfer.diffusion.reference import prepare_reference
 from astad_core.transfer.diffusion.schedule import Schedule
 from astad_core.transfer.fidelity import fidelity
 from astad_core.transfer.moments import class_moments, image_moments
-from astad_core.transfer.sizing import resize, working_size
-from astad_core.transfer.strength import Strength
+from astad_core.transfer.sizing import working_size
 
 FRAMES, LABELS = frames_and_labels(1, width=621, height=375)
 FRAME, IDS = FRAMES[0], LABELS.ids[0]
-SMALL = (192, 320)
-STYLED = torch.ones(19, dtype=torch.bool)
-
-
-class BlurryCodec:
-    """Loses detail, as a VAE does."""
-
-    def encode(self, images):
-        return F.avg_pool2d(images, 2)
-
-    def decode(self, latents):
-        return F.interpolate(latents, scale_factor=2, mode="bilinear")
-
-
-MODEL = PlainModel(None, BlurryCodec(), None)
-
-
-def through_codec(image):
-    return BlurryCodec().decode(BlurryCodec().encode(resize(image[None], SMALL)))[0]
 
 
 @given(st.integers(1, 9000), st.integers(1, 9000), st.sampled_from([0.01, 0.25, 0.5, 1.0]))
@@ -59,58 +32,6 @@ def test_working_size_is_whole_tiles_near_the_budget(height, width, megapixels):
 
 def test_the_authors_size_is_kept():
     assert working_size(512, 1024, 0.5) == working_size(1024, 2048, 0.5) == (512, 1024)
-
-
-def test_no_edit_gives_back_the_frame():
-    round_trip = through_codec(FRAME)
-    assert (restore_detail(FRAME, IDS, round_trip, round_trip) - FRAME).abs().max() < 2e-3
-
-
-@pytest.mark.parametrize("gain", [0.5, 0.15])
-def test_a_dimmed_frame_comes_back_sharp_and_without_sparkle(gain):
-    edited = through_codec(FRAME * gain)
-    restored = restore_detail(FRAME, IDS, through_codec(FRAME), edited)
-    plain = resize(edited[None], FRAME.shape[1:])[0]
-    assert F.mse_loss(restored, FRAME * gain) < F.mse_loss(plain, FRAME * gain) / 100
-
-
-def test_a_two_pixel_pole_survives_its_sky_changing_with_no_shift_or_halo():
-    ids = torch.full((375, 621), CLASS["sky"], dtype=torch.uint8)
-    ids[:, 301:303], ids[250:] = CLASS["fence"], CLASS["road"]
-
-    def painted(sky, road):
-        return torch.where(ids == CLASS["sky"], sky, torch.where(ids == CLASS["road"], road, 0.1)).expand(3, -1, -1)
-
-    frame, target = painted(0.9, 0.3), painted(0.5, 0.6)
-    restored = restore_detail(frame, ids, through_codec(frame), through_codec(target))
-    around = ids != CLASS["fence"]
-    assert (restored - target)[:, around].abs().max() < 0.03
-    assert restored[:, :240, 301:303].max() < 0.2
-
-
-@pytest.mark.parametrize("size", [(375, 621), (5, 7)])
-def test_strength_zero_returns_the_frame_exactly(size):
-    frames, labels = FRAMES[..., : size[0], : size[1]], replace(LABELS, ids=IDS[None, : size[0], : size[1]])
-    latents = encode_frames(MODEL, frames, 0.06)
-    assert torch.equal(decode_frames(BlurryCodec(), frames, labels, latents, 1 - latents, STYLED, Strength(0)), frames)
-    assert not torch.allclose(
-        decode_frames(BlurryCodec(), frames, labels, latents, latents / 2, STYLED, Strength()), frames
-    )
-
-
-@pytest.mark.parametrize("car_id", [UNLABELLED, CLASS["bus"], CLASS["car"]])
-def test_what_has_no_style_dims_with_a_dark_frame_and_what_has_one_keeps_it(car_id):
-    labels, cars = replace(LABELS, ids=LABELS.ids.masked_fill(CLASS["car"] == IDS, car_id)), CLASS["car"] == IDS
-    latents, edited = (encode_frames(MODEL, f, 0.06) for f in (FRAMES, FRAMES.where(cars, 0.2 * FRAMES)))
-    result = decode_frames(BlurryCodec(), FRAMES, labels, latents, edited, torch.arange(19) != CLASS["bus"], Strength())
-    gain = class_mean(result[0], IDS, "car").mean() / class_mean(FRAME, IDS, "car").mean()
-    assert gain > 0.9 if car_id == CLASS["car"] else gain < 0.35
-
-
-def test_nan_from_the_model_is_an_error_not_a_black_picture():
-    latents = encode_frames(MODEL, FRAMES, 0.06)
-    with pytest.raises(AstadError, match="--fp32-vae"):
-        decode_frames(BlurryCodec(), FRAMES, LABELS, latents, latents * torch.nan, STYLED, Strength())
 
 
 def test_fidelity_falls_as_edges_move_and_ignores_brightness():

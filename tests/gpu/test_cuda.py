@@ -61,7 +61,7 @@ def test_with_the_fused_filter_a_step_never_waits_for_the_gpu(monkeypatch):
 
 def test_full_size_work_agrees_with_the_cpu():
     small = resize(FRAMES[:1], (64, 128))[0]
-    inputs = FRAMES[0], LABELS.ids[0], small, small / 2
+    inputs = FRAMES[0], LABELS.ids[0], small / 2, torch.ones(256, dtype=torch.bool)
     assert relative_error(restore_detail(*(part.cuda() for part in inputs)).cpu(), restore_detail(*inputs)) < 1e-3
     on_gpu, on_cpu = (color_transfer(frames, LABELS, photos("dusk")).cpu() for frames in (FRAMES.cuda(), FRAMES))
     assert relative_error(on_gpu, on_cpu) < 1e-3

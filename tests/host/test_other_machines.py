@@ -62,7 +62,7 @@ def test_comfyui_counts_a_references_pinned_memory_and_gets_it_back(monkeypatch,
     monkeypatch.setattr(torch.cuda, "cudart", lambda: driver)
     monkeypatch.setattr(manager, "MAX_PINNED_MEMORY", 1e12 if allowed else -1)  # -1 is --disable-pinned-memory
     prepared = reference(unet("tiny"))
-    held = sum(grid.nbytes for grid in prepared.references(["frame"])[0].grids)
+    held = sum(grid.nbytes for grid in prepared.references([(0,)])[0].grids)
     assert (held if allowed else 0) == manager.TOTAL_PINNED_MEMORY
     del prepared
     gc.collect()

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ...labels.maps import Draw, LabelMaps
-from ..adain import GAMMA
 from ..edges import Change, change_by_class
 from ..lamps import keeping_lamps
 from ..moments import join_moments
@@ -17,6 +16,8 @@ from ..strength import FULL_STRENGTH, Strength
 from .curves import Curves
 from .fitting import Roles, fit_curves
 from .tones import Tones, measure
+
+GAMMA = 8.0
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """The photos as the full method uses them: one reference for each choice of photos, prepared on first use."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..color import ColorLook
 from ..denoiser import Denoiser, DiffusionModel, Probe, Run
-from ..photos import Photo
+from ..photos import Choice, Photo
 from ..restyler import Look
 from ..sizing import working_size
 from .batches import explained_out_of_memory
@@ -24,34 +25,26 @@ class DiffusionLook(Look):
     options: dict[str, Any]  # The restyler's fields that frames must share with the photos
     schedule: Schedule
     seed: int
-    _references: dict[Hashable, Reference] = field(default_factory=dict)  # By choice, the last used last
+    color: ColorLook
+    _references: dict[Choice, Reference] = field(default_factory=dict)  # In the order of their last use
 
-    def references(self, names: Iterable[str]) -> list[Reference]:
-        """The reference that each of these frames takes."""
-        chosen = [(self.photos.choice(name), name) for name in names]
-        wanted = dict(chosen)
-        for choice in [choice for choice in wanted if choice in self._references]:
+    def references(self, choices: Sequence[Choice]) -> list[Reference]:
+        """One for each choice of photos. All are held at once, so give at most `capacity` different ones."""
+        for choice in self._references.keys() & set(choices):
             self._references[choice] = self._references.pop(choice)
-        for choice, name in wanted.items():
+        for choice in choices:
             if choice not in self._references:
-                self._make_room(spared=wanted)
+                while len(self._references) >= max(self.capacity, len(set(choices))):
+                    del self._references[next(iter(self._references))]
                 with explained_out_of_memory(self.model):
-                    self._references[choice] = self._prepare(self._photos_for(name))
-        return [self._references[choice] for choice, _ in chosen]
+                    self._references[choice] = self._prepare(self.photos.items[index] for index in choice)
+        return [self._references[choice] for choice in choices]
 
-    def capacity(self, name: str) -> int:
-        """How many references can be kept at once. If none is ready to measure, the frame `name`'s is prepared."""
-        ready = self._references.values() or self.references([name])
-        return max(1, self.model.reference_bytes // max(reference.nbytes for reference in ready))
-
-    def _photos_for(self, name: str) -> tuple[Photo, ...]:
-        return tuple(self.photos.items[index] for index in self.photos.choice(name))
-
-    def _make_room(self, spared: Iterable[Hashable]) -> None:
-        if self._references:
-            excess = max(0, len(self._references) + 1 - self.capacity(""))
-            for choice in [choice for choice in self._references if choice not in spared][:excess]:
-                del self._references[choice]
+    @property
+    def capacity(self) -> int:
+        """How many references can be kept at once, going by those that are ready."""
+        sizes = [reference.nbytes for reference in self._references.values()]
+        return max(1, self.model.reference_bytes // max(sizes)) if sizes else 1
 
     @torch.no_grad()
     def _prepare(self, chosen: Iterable[Photo]) -> Reference:

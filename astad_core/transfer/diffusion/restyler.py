@@ -1,5 +1,6 @@
 """The full method as a restyler: encode, sample and decode."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,13 +12,16 @@ from torch import Tensor
 from ...errors import AstadError
 from ...labels.maps import LabelMaps
 from ...seeds import named_seed
+from ..color import ColorRestyler
+from ..color.curves import Curves
 from ..denoiser import Denoiser, DiffusionModel, Run
 from ..moments import join_moments
 from ..photos import Photos
 from ..restyler import Graphs, Restyler
-from ..sizing import MEGAPIXELS
+from ..sizing import MEGAPIXELS, resize
+from ..strength import LIGHT_ONLY
 from .batches import Variants, by_references, explained_out_of_memory, find_variants, in_batches
-from .full_size import Edit, decode_frame, encode_frames, without_bonnet
+from .full_size import Edit, decode_edit, encode_frames, guide_restyler, with_detail, without_bonnet
 from .look import DiffusionLook
 from .sampler import Sampled, Target, sample
 from .schedule import START_TIMESTEP, STEPS, Schedule
@@ -30,7 +34,7 @@ SHARED_OPTIONS = ("steps", "start_timestep", "megapixels", "freeu")  # The same 
 class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
     """Gives each class the texture and colours that it has in the photos, with a diffusion model."""
 
-    version = 2
+    version = 2 + ColorRestyler.version  # `color` gives the result its edges and its sky.
     graphs = Graphs("ASTADSampler", "full-method", "dataset-batch")
     needs_checkpoint = True
 
@@ -45,13 +49,17 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
 
     def prepare(self, photos: Photos) -> DiffusionLook:
         schedule = Schedule.from_model(self._model.sigmas, self.steps, self.start_timestep)
-        look = DiffusionLook(photos, self._model, self._shared_options, schedule, self.seed)
-        if len(photos.choice("")) == len(photos.items):  # Otherwise the frames say which references to make.
-            look.references([""])
+        look = DiffusionLook(
+            photos, self._model, self._shared_options, schedule, self.seed, ColorRestyler().prepare(photos)
+        )
+        if len(choice := photos.choice("")) == len(photos.items):  # Otherwise the frames say which references to make.
+            look.references([choice])
         return look
 
     def check(self, look: DiffusionLook, frames: Tensor, labels: LabelMaps) -> None:
         super().check(look, frames, labels)
+        if self.plain_decode and re.search(rf"[:=]\s*{LIGHT_ONLY}", self.class_strengths.lower()):
+            raise AstadError(f"`plain_decode` has no '{LIGHT_ONLY}' classes. Give `class_strengths` numbers only.")
         for name, value in self._shared_options.items():
             if value != look.options[name]:
                 raise AstadError(
@@ -59,7 +67,7 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
                 )
 
     def noise_seeds(self, labels: LabelMaps) -> tuple[int, ...]:
-        return tuple(named_seed(self.seed, name) for name in labels.names)
+        return tuple(named_seed(self.seed, draw.name) for draw in labels.draws)
 
     @torch.no_grad()
     def fit(self, look: DiffusionLook, frames: Tensor, labels: LabelMaps) -> list[Edit]:
@@ -78,20 +86,28 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
             edits.update(list(self._sample(look, frames, labels, batch, on_step)))
 
         variants = find_variants(self.noise_seeds(labels), same_frame)
-        choices = [look.photos.choice(name) for name in labels.names]
-        for group in by_references(variants, choices, look.capacity(labels.names[0])):
+        choices = [look.photos.choice(draw) for draw in labels.draws]
+        if any(len(rows) > 1 for rows in variants):
+            look.references(choices[:1])  # Its size says how many variants can be sampled side by side.
+        for group in by_references(variants, choices, look.capacity):
             in_batches(model, group, model.frames_per_pass(self.megapixels), work)
         return [edits[row] for row in range(len(frames))]
 
     @torch.no_grad()
     def apply(self, fit: list[Edit], frames: Tensor, labels: LabelMaps) -> Tensor:
-        model, result = self._model, torch.empty_like(frames)
+        model, classes, result = self._model, labels.classes, torch.empty_like(frames)
+        guide, amounts = guide_restyler(self.strengths, classes), self.strengths.amounts(classes).to(model.device)
         with explained_out_of_memory(model):
             for row, edit in enumerate(fit):
                 frame, ids = frames[row].to(model.device), labels.ids[row].to(model.device)
-                result[row] = decode_frame(
-                    model.codec, edit, frame, ids, labels.classes, self.strengths, self.plain_decode
-                )
+                decoded = decode_edit(model.codec, edit, like=frame)
+                if self.plain_decode:
+                    restyled = resize(decoded[None], (frame.shape[1], frame.shape[2]))[0].clamp(0, 1)
+                else:
+                    light = Curves(*(part.to(frame) for part in edit.light))
+                    relit = guide.apply(light, frame[None], labels.rows([row]))[0]
+                    restyled = with_detail(decoded, relit, ids, classes, edit, self.strengths)
+                result[row] = frame.lerp(restyled, amounts[ids.int(), 0].to(frame))
         return result
 
     @property
@@ -117,11 +133,12 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
     ) -> Iterator[tuple[int, Edit]]:
         """The edit of each row, for frames that take the same references and fit in memory at once."""
         model, rows_by_target = self._model, [list(rows) for rows in zip(*batch, strict=True)]
-        references = look.references(labels.names[row] for row in batch[0])
+        draws, guide = labels.draws, guide_restyler(self.strengths, labels.classes)
+        references = look.references([look.photos.choice(draws[row]) for row in batch[0]])
         targets = [Target(reference) for reference in references]
         if look.photos.combination == "hallucinate":
             for index, (reference, rows) in enumerate(zip(references, rows_by_target, strict=True)):
-                styles = [look.photos.style_for(reference.by_photo, labels.names[row]) for row in rows]
+                styles = [look.photos.style_for(reference.by_photo, draws[row]) for row in rows]
                 targets[index] = Target(reference, join_moments(styles))
 
         firsts, seeds = rows_by_target[0], self.noise_seeds(labels)
@@ -137,5 +154,8 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
         )
         results = model.run(Run(latents.shape, look.schedule.sigmas, self.freeu, firsts), work)
         for reference, rows, sampled in zip(references, rows_by_target, results, strict=True):
+            # With no filter, a class borrows from the whole photo.
+            styled = reference.styled if self.parts.attention_filter else torch.ones_like(reference.styled)
             for row, original, edited, voted, alpha in zip(rows, latents, *sampled, strict=True):
-                yield row, Edit(original, edited, alpha, reference.styled, reference.pixels, voted)
+                light = guide.steady_fit(look.color, frames[row, None], labels.rows([row]))
+                yield row, Edit(original, edited, alpha, styled, reference.pixels, voted, light)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from ...labels.maps import resize_labels
-from ..adain import HYBRID_STEPS, global_adain, hybrid_adain, preservation
 from ..denoiser import Denoiser
 from ..moments import Moments, class_moments, erode
+from .adain import HYBRID_STEPS, global_adain, hybrid_adain, preservation
 from .passes import ClassOrders, ContentPass, OutputPass
 from .reference import Kept, Reference
 from .settings import Parts

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..adain import GAMMA
+from .adain import GAMMA
 
 THRESHOLDS = ("median_mad", "median_mad_exact", "mean_std")
 CONTRAST = 1.67
