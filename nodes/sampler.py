@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from comfy.model_patcher import ModelPatcher
@@ -11,8 +12,9 @@ from torch import Tensor
 
 from ..astad_core.errors import AstadError
 from ..astad_core.labels.classes import ClassSet
-from ..astad_core.labels.maps import LabelMaps
-from ..astad_core.tensors import draw_labels
+from ..astad_core.labels.maps import LabelMaps, resize_labels
+from ..astad_core.labels.overlay import overlay
+from ..astad_core.tensors import from_pixels, to_pixels
 from ..astad_core.transfer.diffusion.full_size import Edit
 from ..astad_core.transfer.diffusion.look import DiffusionLook
 from ..astad_core.transfer.diffusion.restyler import DiffusionRestyler
@@ -112,8 +114,17 @@ class Sampler(io.ComfyNode):
 
 
 def _reference_maps(edits: list[Edit], classes: ClassSet) -> Tensor:
-    maps = [draw_labels(edit.reference_pixels, edit.reference_labels.cpu(), classes) for edit in edits]
-    return torch.cat([resize(drawn[None], (maps[0].shape[1], maps[0].shape[2])) for drawn in maps]).clamp_(0, 1)
+    """`[B, 3, H, W]`, at the size of the first frame's reference."""
+    height, width, _ = edits[0].reference_pixels.shape
+    maps = []
+    for edit in edits:
+        pixels = edit.reference_pixels
+        if pixels.shape[:2] != (height, width):
+            pixels = to_pixels(resize(from_pixels(pixels)[None], (height, width))[0])
+        maps.append(
+            overlay(pixels, resize_labels(edit.reference_labels[None], (height, width))[0].cpu().numpy(), classes)
+        )
+    return from_pixels(np.stack(maps))
 
 
 def _alpha_masks(edits: list[Edit], size: torch.Size) -> Tensor:

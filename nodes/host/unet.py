@@ -38,7 +38,7 @@ def find_layers(model: ModelPatcher) -> Layers:
     if unet.in_channels != unet.out_channels:
         raise AstadError(f"This {family(model)} model is an inpainting variant. Load the plain checkpoint.")
 
-    stride = 2 ** sum(isinstance(module, Upsample) for module in unet.output_blocks.modules())
+    stride = 2 ** sum(isinstance(module, Upsample) for block in unet.output_blocks for module in block)
     strides: dict[Layer, int] = {}
     for index, block in enumerate(unet.output_blocks):
         for module in block:

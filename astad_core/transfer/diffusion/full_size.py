@@ -1,15 +1,17 @@
 """Between full-size frames and the latents that the sampler edits."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...errors import AstadError
+from ...images import Pixels
 from ...labels.classes import UNLABELLED, ClassSet
+from ...labels.maps import LabelMaps
 from ...prior.bank import find_bonnet
-from ..color import ColorRestyler
-from ..color.curves import Curves
+from ..color import ColorLook, ColorRestyler
 from ..denoiser import Codec, DiffusionModel
 from ..sizing import resize, working_size
 from ..sky import sky_class
@@ -24,9 +26,9 @@ class Edit(NamedTuple):
     edited: Tensor  # [C, h, w]
     alpha: Tensor  # [h, w]: Eq. 12, averaged over heads, layers and steps
     styled: Tensor  # [K]: the classes that could take texture from the reference
-    reference_pixels: Tensor  # [3, H', W']
+    reference_pixels: Pixels  # [H', W', 3]
     reference_labels: Tensor  # [h', w'], after the last vote
-    light: Curves  # What `color` makes of the frame
+    color: ColorLook  # Of the same photos
 
 
 def without_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
@@ -40,33 +42,33 @@ def encode_frames(model: DiffusionModel, frames: Tensor, megapixels: float) -> T
     return model.codec.encode(small.clamp(0, 1)).to(model.device)
 
 
-def decode_edit(codec: Codec, edit: Edit, like: Tensor) -> Tensor:
-    """The edited picture `[3, h, w]` at working size."""
-    decoded = codec.decode(edit.edited[None])[0].to(like)
-    if not (decoded.sum() + edit.edited.sum().to(like)).isfinite():
+def decode_frame(codec: Codec, edit: Edit, frame: Tensor, labels: LabelMaps, strength: Strength, plain: bool) -> Tensor:
+    """`frame` `[3, H, W]` with its `edit`. `labels` holds that frame alone."""
+    decoded = codec.decode(edit.edited[None]).to(frame)
+    if not (decoded.sum() + edit.edited.sum().to(frame)).isfinite():
         raise AstadError(
             "The model or the VAE produced NaN. Start ComfyUI with --fp32-vae and --force-upcast-attention, "
             "or lower `cfg` and any LoRA strength."
         )
-    return decoded.clamp(0, 1)
+    labels = replace(labels, ids=labels.ids.to(frame.device))
+    if plain:
+        restyled = resize(decoded, (frame.shape[1], frame.shape[2]))[0].clamp(0, 1)
+    else:
+        restyled = _with_detail(decoded[0].clamp(0, 1), edit, frame, labels, strength)
+    return frame.lerp(restyled, strength.amounts(labels.classes).to(frame)[labels.ids[0].int(), 0])
 
 
-def guide_restyler(strength: Strength, classes: ClassSet) -> ColorRestyler:
-    """`color` at full strength, with the same classes set to `light`. Its result guides `with_detail`."""
-    entries = strength.parse(classes).items()
-    return ColorRestyler(
-        class_strengths=", ".join(f"{classes.names[k]}: {LIGHT_ONLY if v is None else 1}" for k, v in entries)
-    )
+def _with_detail(decoded: Tensor, edit: Edit, frame: Tensor, labels: LabelMaps, strength: Strength) -> Tensor:
+    """The `light` classes, and whatever has no style of its own, are as `color` makes them.
 
-
-def with_detail(
-    decoded: Tensor, guide: Tensor, ids: Tensor, classes: ClassSet, edit: Edit, strength: Strength
-) -> Tensor:
-    """`decoded` at the size of `guide` `[3, H, W]`.
-
-    Only the early global steps move what has no style of its own, which leaves a bonnet glowing in a night scene.
-    Such pixels, and the `light` classes, stay as in the guide.
+    Only the early global steps move the latter, which would leave a bonnet glowing in a night scene.
     """
-    restyled = F.pad(edit.styled, (0, UNLABELLED + 1 - len(edit.styled)))
-    restyled[[class_id for class_id, value in strength.parse(classes).items() if value is None]] = False
-    return restore_detail(guide, without_bonnet(ids, classes), decoded, restyled.to(guide.device), sky_class(classes))
+    classes, strengths = labels.classes, strength.parse(labels.classes)
+    in_full = (f"{classes.names[class_id]}: {LIGHT_ONLY if own is None else 1}" for class_id, own in strengths.items())
+    color = ColorRestyler(class_strengths=", ".join(in_full))
+    guide = color.apply(color.steady_fit(edit.color, frame[None], labels), frame[None], labels)[0]
+
+    restyled = F.pad(edit.styled, (0, UNLABELLED + 1 - len(classes)))
+    restyled[[class_id for class_id, own in strengths.items() if own is None]] = False
+    ids = without_bonnet(labels.ids[0], classes)
+    return restore_detail(guide, ids, decoded, restyled.to(frame.device), sky_class(classes))

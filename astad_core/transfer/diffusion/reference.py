@@ -9,9 +9,11 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from ...images import Pixels
 from ...labels.classes import UNLABELLED
 from ...labels.maps import resize_labels
 from ...seeds import named_seed
+from ...tensors import to_pixels
 from ..denoiser import Denoiser, Probe, Site
 from ..moments import Moments, class_moments, erode, join_moments
 from ..photos import Photo, shows
@@ -32,7 +34,7 @@ class Reference:
 
     schedule: Schedule
     class_count: int
-    pixels: Tensor  # [3, H, W], for display
+    pixels: Pixels  # [H, W, 3], for display
     noisy: Tensor  # [steps + 1, 1, C, h, w]
     labels: Tensor  # [h, w]
     contested: Tensor  # [h, w], as in Photo
@@ -125,7 +127,7 @@ def prepare_reference(
     return Reference(
         schedule,
         class_count,
-        mosaic.join(pixels).movedim(-1, 0),
+        to_pixels(mosaic.join(pixels).movedim(-1, 0)),
         rearrange(mosaic.join(noisy_pieces), "h w (level c) -> level 1 c h w", level=len(schedule.sigmas)).contiguous(),
         labels,
         contested,

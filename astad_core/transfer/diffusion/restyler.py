@@ -13,15 +13,14 @@ from ...errors import AstadError
 from ...labels.maps import LabelMaps
 from ...seeds import named_seed
 from ..color import ColorRestyler
-from ..color.curves import Curves
 from ..denoiser import Denoiser, DiffusionModel, Run
 from ..moments import join_moments
 from ..photos import Photos
 from ..restyler import Graphs, Restyler
-from ..sizing import MEGAPIXELS, resize
+from ..sizing import MEGAPIXELS
 from ..strength import LIGHT_ONLY
 from .batches import Variants, by_references, explained_out_of_memory, find_variants, in_batches
-from .full_size import Edit, decode_edit, encode_frames, guide_restyler, with_detail, without_bonnet
+from .full_size import Edit, decode_frame, encode_frames, without_bonnet
 from .look import DiffusionLook
 from .sampler import Sampled, Target, sample
 from .schedule import START_TIMESTEP, STEPS, Schedule
@@ -95,19 +94,11 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
 
     @torch.no_grad()
     def apply(self, fit: list[Edit], frames: Tensor, labels: LabelMaps) -> Tensor:
-        model, classes, result = self._model, labels.classes, torch.empty_like(frames)
-        guide, amounts = guide_restyler(self.strengths, classes), self.strengths.amounts(classes).to(model.device)
+        model, result = self._model, torch.empty_like(frames)
         with explained_out_of_memory(model):
             for row, edit in enumerate(fit):
-                frame, ids = frames[row].to(model.device), labels.ids[row].to(model.device)
-                decoded = decode_edit(model.codec, edit, like=frame)
-                if self.plain_decode:
-                    restyled = resize(decoded[None], (frame.shape[1], frame.shape[2]))[0].clamp(0, 1)
-                else:
-                    light = Curves(*(part.to(frame) for part in edit.light))
-                    relit = guide.apply(light, frame[None], labels.rows([row]))[0]
-                    restyled = with_detail(decoded, relit, ids, classes, edit, self.strengths)
-                result[row] = frame.lerp(restyled, amounts[ids.int(), 0].to(frame))
+                frame, own = frames[row].to(model.device), labels.rows([row])
+                result[row] = decode_frame(model.codec, edit, frame, own, self.strengths, self.plain_decode)
         return result
 
     @property
@@ -133,7 +124,7 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
     ) -> Iterator[tuple[int, Edit]]:
         """The edit of each row, for frames that take the same references and fit in memory at once."""
         model, rows_by_target = self._model, [list(rows) for rows in zip(*batch, strict=True)]
-        draws, guide = labels.draws, guide_restyler(self.strengths, labels.classes)
+        draws = labels.draws
         references = look.references([look.photos.choice(draws[row]) for row in batch[0]])
         targets = [Target(reference) for reference in references]
         if look.photos.combination == "hallucinate":
@@ -157,5 +148,4 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
             # With no filter, a class borrows from the whole photo.
             styled = reference.styled if self.parts.attention_filter else torch.ones_like(reference.styled)
             for row, original, edited, voted, alpha in zip(rows, latents, *sampled, strict=True):
-                light = guide.steady_fit(look.color, frames[row, None], labels.rows([row]))
-                yield row, Edit(original, edited, alpha, styled, reference.pixels, voted, light)
+                yield row, Edit(original, edited, alpha, styled, reference.pixels, voted, look.color)
