@@ -12,7 +12,7 @@ from torch import Tensor
 from ..errors import AstadError
 from ..images import read_image
 from ..labels.dataset import spread
-from .looks import group_looks, is_featureless, light_of, thumbnail
+from .looks import THUMBNAIL, group_looks, is_featureless, light_of, thumbnail
 
 CHOSEN_PHOTOS = 8
 MAX_PHOTOS = 64
@@ -41,7 +41,7 @@ def choose_photos(photos: Sequence[Path], count: int) -> list[Path]:
 
 
 def _thumbnail(path: Path) -> Tensor | None:
-    small = thumbnail(torch.from_numpy(read_image(path)).movedim(-1, 0))
+    small = thumbnail(torch.from_numpy(read_image(path, at_least=THUMBNAIL[::-1])).movedim(-1, 0))
     return None if is_featureless(small) else small
 
 

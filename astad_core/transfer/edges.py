@@ -15,10 +15,11 @@ Change = Callable[[Tensor, Tensor], Tensor]  # Pixels [N, 3] and their ids [N], 
 
 MIN_REACH = 2  # How many pixels from a label's edge may be mixed
 PIXELS_PER_REACH = 500  # Of the frame's short side
-SAMPLE_STEP = 2  # In reaches, between the pixels from which a class's local colour is taken
-CELL = 4  # Samples across a cell. A local colour is the mean over 3×3 cells.
+SAMPLE_STEP = 3  # In reaches, between the pixels from which a class's local colour is taken
+CELL = 3  # Samples across a cell. A local colour is the mean over 3×3 cells.
 MIXED_WEIGHT = 0.05  # Of a sample near an edge. A thin object has no others.
-ALIKE = 0.01  # Colours whose squared distance is well below this cannot be told apart, so the label decides.
+ALIKE = 0.005  # Colours whose squared distance is well below this cannot be told apart, so the label decides.
+OFF_THE_LINE = 0.05  # A colour at this squared distance from any mix of the two is as likely its own.
 BAND_PIXELS = 1 << 15  # Few enough for a change's intermediate results to stay in the processor's cache
 
 
@@ -27,31 +28,35 @@ def change_by_class(frame: Tensor, ids: Tensor, change: Change, backdrop: int | 
 
     Where three classes meet, pixels are taken to be mixed with `backdrop`, the class whose change differs most.
     """
-    pixels, flat_ids = frame.movedim(0, -1).reshape(-1, 3), ids.flatten()
+    planes, flat_ids = frame.flatten(1), ids.flatten()
     band = BAND_PIXELS if frame.is_cpu else BAND_PIXELS << 7
-    result = torch.empty_like(pixels, memory_format=torch.contiguous_format)
-    for part, part_ids, out in zip(pixels.split(band), flat_ids.split(band), result.split(band), strict=True):
-        out.copy_(change(part, part_ids))
+    result = frame.new_empty(len(flat_ids), 3).T
+    for part, part_ids, out in zip(planes.split(band, 1), flat_ids.split(band), result.split(band, 1), strict=True):
+        # Arithmetic is several times quicker with each channel in one piece.
+        out.copy_(change(torch.clamp(part, 0, 1, out=part.new_empty(part.shape)).T, part_ids).T)
 
     reach = max(MIN_REACH, round(min(ids.shape) / PIXELS_PER_REACH))
     others = other_class(ids, reach, backdrop or 0)
-    mixed = others != ids
-    colors = _LocalColors(frame, ids, mixed, SAMPLE_STEP * reach)
+    mixed = others ^ ids
+    colors = _LocalColors(frame, ids, mixed, SAMPLE_STEP * reach, backdrop)
     for places in mixed.flatten().nonzero()[:, 0].split(band):
-        own, other, seen = flat_ids[places], others.flatten()[places], pixels.index_select(0, places)
-        near, far = colors.at(places, own, other)
-        step = (far - near).nan_to_num_()
-        share = _dot((seen - near).nan_to_num_(), step).div_(_dot(step, step).add_(ALIKE)).clamp_(0, 1)
-        own_part = torch.addcmul(seen, share, step, value=-1)
-        result.index_copy_(0, places, change(own_part, own).lerp_(change(own_part + step, other), share))
-    return result.view(*ids.shape, 3).movedim(-1, 0)
+        own, other = flat_ids.index_select(0, places), others.flatten().index_select(0, places)
+        seen, (near, far) = _columns(planes, places), colors.at(places, own, other)
+        step = far.sub_(near).nan_to_num_()
+        share = _mixed_share(seen - near, step)
+        own_part = seen.addcmul_(share, step, value=-1)
+        remixed = change(own_part.T, own).T.lerp_(change(step.add_(own_part).T, other).T, share)
+        for plane, values in zip(result, remixed, strict=True):
+            plane.scatter_(0, places, values)
+    return result.unflatten(1, ids.shape)
 
 
 def other_class(ids: Tensor, reach: int, preferred: int) -> Tensor:
     """For each of `ids` `[H, W]`, another class within `reach` pixels, or its own if there is none."""
     ranks = ids - preferred  # Bytes wrap around, so the preferred class ranks lowest.
     lowest, highest = (_spread(ranks, reach, pick) for pick in (torch.minimum, torch.maximum))
-    return lowest.add_((lowest == ranks) * (highest - lowest)).add_(preferred)
+    is_lowest = 1 - (ranks - lowest).clamp_max_(1)  # Comparing bytes is several times slower.
+    return lowest.add_(highest.sub_(lowest).mul_(is_lowest)).add_(preferred)
 
 
 def _spread(grid: Tensor, reach: int, pick: Callable[..., Tensor]) -> Tensor:
@@ -66,35 +71,50 @@ def _spread(grid: Tensor, reach: int, pick: Callable[..., Tensor]) -> Tensor:
     return grid
 
 
-def _dot(first: Tensor, second: Tensor) -> Tensor:
-    """Of rows `[N, 3]`, repeated in each column. A product is quicker than a sum and a broadcast over so few."""
-    return (first * second) @ first.new_ones(3, 3)
+def _mixed_share(offset: Tensor, step: Tensor) -> Tensor:
+    """How far `[N]` each `offset` `[3, N]` goes along its `step`. One far off that line, such as a lamp, is no mix."""
+    along, length = (offset * step).sum(0), step.square().sum(0).add_(ALIKE)
+    share = along / length
+    aside = offset.square_().sum(0).sub_(along.mul_(share)).div_(OFF_THE_LINE)
+    return share.clamp_(0, 1).div_(aside.square_().square_().add_(1)).nan_to_num_()
+
+
+def _columns(planes: Tensor, places: Tensor) -> Tensor:
+    """`planes[:, places]`, several times quicker."""
+    result = planes.new_empty(len(planes), len(places))
+    for plane, out in zip(planes, result, strict=True):
+        torch.index_select(plane, 0, places, out=out)
+    return result
 
 
 class _LocalColors:
-    """Each class's mean colour around each cell of a frame. It is NaN for a class too small to be sampled."""
+    """Each class's colour around each cell of a frame. It is NaN for a class too small to be sampled.
 
-    def __init__(self, frame: Tensor, ids: Tensor, mixed: Tensor, step: int) -> None:
-        self.width, self.cell = ids.shape[1], CELL * step
-        sampled = ids[::step, ::step].long()
-        present = sampled.flatten().bincount(minlength=256) > 0
-        self.slots = (present.cumsum(0) * present).int()  # Slot 0 stays empty.
-        row, column = (torch.arange(side, device=ids.device) // CELL for side in sampled.shape)
-        self.rows, self.columns = int(row[-1]) + 1, int(column[-1]) + 1
-        shape = (self.rows, self.columns, int(present.sum()) + 1)
-        self.slot_count = shape[2]
-        bins = ((row[:, None] * self.columns + column) * self.slot_count + self.slots[sampled]).flatten()
-        weights = torch.where(mixed[::step, ::step], MIXED_WEIGHT, 1.0).to(frame)
-        sums = frame.new_zeros(4, shape[0] * shape[1] * shape[2])
-        for total, plane in zip(sums, [*(frame[:, ::step, ::step] * weights), weights], strict=True):
-            total.index_add_(0, bins, plane.flatten())
-        sums = sums.view(4, *shape).permute(0, 3, 1, 2)
-        sums = F.avg_pool2d(F.pad(sums, (1, 1, 1, 1)), 3, 1) + 1e-3 * sums.mean((2, 3), keepdim=True)
-        self.means = (sums[:3] / sums[3]).permute(2, 3, 1, 0).reshape(-1, 3).contiguous()
+    Dark samples count for more, except in the backdrop: mistaking a surface for it dims an edge, but the reverse
+    lights one up.
+    """
+
+    def __init__(self, frame: Tensor, ids: Tensor, mixed: Tensor, step: int, backdrop: int | None) -> None:
+        pixels, ids = frame[:, ::step, ::step].contiguous().clamp(0, 1), ids[::step, ::step].int()
+        weights = torch.where(ids == (-1 if backdrop is None else backdrop), 1, (pixels.sum(0) + 0.1) ** -2)
+        weights *= torch.where(mixed[::step, ::step] == 0, 1, MIXED_WEIGHT)
+        row, column = (torch.arange(side, dtype=torch.int32, device=ids.device) // CELL for side in ids.shape)
+        grid = (int(row[-1]) + 1, int(column[-1]) + 1)
+        present = ids.flatten().bincount(minlength=256) > 0
+        self.starts = (present.cumsum(0) * present * grid[0] * grid[1]).int()  # The first grid stays empty.
+        self.width, self.cell, self.columns = frame.shape[2], CELL * step, grid[1]
+        bins = self.starts.index_select(0, ids.flatten()) + (row[:, None] * grid[1] + column).flatten()
+        sums = frame.new_zeros(4, int(present.sum()) + 1, *grid)
+        for total, plane in zip(sums, [*(pixels * weights), weights], strict=True):
+            total.view(-1).scatter_add_(0, bins.long(), plane.flatten())
+        padded = F.pad(sums, (1, 1, 1, 1))
+        padded = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
+        sums = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:] + 0.01 * sums.mean((2, 3), keepdim=True)
+        self.colors = (sums[:3] / sums[3]).flatten(1)
 
     def at(self, places: Tensor, *ids: Tensor) -> list[Tensor]:
-        """For each of `ids` `[N]`, the colours `[N, 3]` at `places` `[N]` in the flattened frame."""
-        row = (places.double() / self.width).int() if places.is_cpu else (places // self.width).int()
+        """For each of `ids` `[N]`, the colours `[3, N]` at `places` `[N]` in the flattened frame."""
+        row = places.int() // self.width
         column = places.int() - row * self.width
-        cells = ((row / self.cell).int() * self.columns + (column / self.cell).int()) * self.slot_count
-        return [self.means.index_select(0, cells + self.slots.index_select(0, own.int())) for own in ids]
+        cells = (row / self.cell).int() * self.columns + (column / self.cell).int()
+        return [_columns(self.colors, cells + self.starts.index_select(0, own.int())) for own in ids]

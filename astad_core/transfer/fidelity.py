@@ -38,14 +38,22 @@ def as_unit(values: Tensor) -> Tensor:
     return values if values.is_floating_point() else values / 255
 
 
+def crossings(labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Short stretches of rows that cross a boundary of `labels` `[H, W]`: rows `[N, 1]` and columns `[N, 2·REACH + 2]`.
+
+    The boundary lies between the middle two columns.
+    """
+    lines = labels[::LINE_SPACING]
+    found = (lines[:, 1:] != lines[:, :-1]).nonzero()
+    line, column = found[:: len(found) // MAX_CROSSINGS + 1].unbind(1)
+    columns = torch.arange(-REACH, REACH + 2, device=labels.device) + column[:, None]
+    return line[:, None] * LINE_SPACING, columns.clamp(0, labels.shape[1] - 1)
+
+
 def _edge_shifts(frame: Tensor, restyled: Tensor, labels: Tensor) -> Tensor:
     """How many pixels, up to LOST, each clear edge moved along the rows that cross a label boundary."""
-    lines = labels[::LINE_SPACING]
-    crossings = (lines[:, 1:] != lines[:, :-1]).nonzero()
-    line, column = crossings[:: len(crossings) // MAX_CROSSINGS + 1].unbind(1)
+    rows, columns = crossings(labels)
     offsets = torch.arange(-REACH, REACH + 1, device=labels.device)
-    columns = torch.cat([offsets, offsets[-1:] + 1]).add(column[:, None]).clamp(0, labels.shape[1] - 1)
-    rows = line[:, None] * LINE_SPACING
     before, after = (as_unit(image[:, rows, columns]).diff().abs().sum(0) for image in (frame, restyled))
 
     step, position = before.max(dim=1)

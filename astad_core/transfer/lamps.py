@@ -1,6 +1,5 @@
 """Lamps give their own light, so they stay lit however the scene's changes."""
 
-import torch
 from torch import Tensor
 
 from ..labels.classes import ClassSet
@@ -24,9 +23,8 @@ def keeping_lamps(change: Change, classes: ClassSet) -> Change:
     def change_unlit(pixels: Tensor, ids: Tensor) -> Tensor:
         result = change(pixels, ids)
         for class_id in lamps:
-            is_lamp = ids == class_id
-            if is_lamp.view(torch.uint8).any():
-                places = is_lamp.nonzero()[:, 0]
+            if not (ids ^ class_id).all():
+                places = (ids == class_id).nonzero()[:, 0]
                 before = pixels[places].clamp(0, 1)
                 result[places] = result[places].lerp(before, how_lit(before))
         return result

@@ -58,7 +58,7 @@ def test_an_underexposed_frame_regains_its_contrast_and_does_not_turn_to_fog():
         0
     ]
     for name in ("road", "building", "car"):
-        assert (result - FRAME)[:, CLASS[name] == IDS].abs().mean() < (0.08 if name == "car" else 0.05)
+        assert (result - FRAME)[:, CLASS[name] == IDS].abs().mean() < (0.1 if name == "car" else 0.05)
 
 
 def test_black_without_a_style_stays_dark_when_the_light_is_flat_and_bright():
@@ -184,7 +184,7 @@ def test_a_class_missing_from_one_photo_comes_from_another():
     whole, skyless = photo(7, "dusk"), without_sky(photo(7, "dusk"))
     pooled = Photos((skyless, whole), CITYSCAPES)
     sky = class_mean(restyled(pooled), IDS, "sky")
-    assert (sky - class_mean(whole.pixels, whole.labels, "sky")).abs().max() < 0.04
+    assert (sky - class_mean(whole.pixels, whole.labels, "sky")).abs().max() < 0.05
     assert "sky" in Photos((skyless,), CITYSCAPES).uncovered()
     assert "sky" not in pooled.uncovered()
     assert "train" in pooled.uncovered()

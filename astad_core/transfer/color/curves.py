@@ -9,8 +9,6 @@ from ..edges import Change
 from .tones import TOE
 
 STEPS = 255 * 4  # In a curve's table. Bytes fall exactly on its entries.
-LUMA = (0.299, 0.587, 0.114)
-MAKE_UP = (0.8, 1.5)  # How far contrast may make up for the roll-off
 
 
 class Curves(NamedTuple):
@@ -30,11 +28,9 @@ class Curves(NamedTuple):
     def through(
         cls, source: Tensor, target: Tensor, saturation: Tensor, contrast: Tensor, black: Tensor, white: Tensor
     ) -> "Curves":
-        """The curves that take each colour of `source` `[B, K + 1, 3]` to that of `target`, with `contrast` there."""
-        before = (source @ source.new_tensor(LUMA))[..., None].lerp(source, saturation).clamp(0, 1)
+        """The curves that take each colour of `source` `[B, K + 1, 3]` to that of `target`."""
+        before = _luma(source.movedim(-1, 0))[..., None].lerp(source, saturation).clamp(0, 1)
         after = (target - black) / (white - black)
-        flattening = (1 - before.mean(2, keepdim=True)) / (1 - after.mean(2, keepdim=True))  # By the roll-off
-        contrast = contrast * flattening.clamp(*MAKE_UP)
         return cls(saturation, contrast, after.logit(1e-3) - _contrasted(before, contrast).logit(1e-3), black, white)
 
     def change(self, frame: int) -> Change:
@@ -44,17 +40,21 @@ class Curves(NamedTuple):
         exposed = exposure.exp() * levels
         table = torch.addcmul(black, white - black, exposed / (exposed + 1 - levels)).clamp_(0, 1).flatten()
         rows = torch.arange(256, device=table.device).clamp_max(len(white) - 1)
-        starts = ((rows[:, None] * 3 + torch.arange(3, device=table.device)) * (STEPS + 1)).to(table) + 0.5
-        greying = (1 - saturation[rows, 0]).expand(-1, 3).contiguous()
-        to_grey = table.new_tensor(LUMA)[:, None].repeat(1, 3)
+        starts, saturation = (rows * 3 * (STEPS + 1)).to(table), saturation.flatten()[rows]
+        channel_starts = table.new_tensor([[0.5], [STEPS + 1.5], [2 * STEPS + 2.5]])  # The halves round to nearest.
 
         def look_up(pixels: Tensor, ids: Tensor) -> Tensor:
-            ids = ids.int()
-            greyed = torch.lerp(pixels, pixels @ to_grey, greying.index_select(0, ids)).clamp_(0, 1)
-            entries = starts.index_select(0, ids).add_(greyed, alpha=STEPS).int()
-            return table.index_select(0, entries.flatten()).view(-1, 3)
+            ids, planes = ids.int(), pixels.T
+            greyed = torch.lerp(_luma(planes), planes, saturation.index_select(0, ids)).clamp_(0, 1)
+            entries = torch.add(channel_starts, greyed, alpha=STEPS, out=greyed).add_(starts.index_select(0, ids))
+            return table.index_select(0, entries.int().flatten()).view(3, -1).T
 
         return look_up
+
+
+def _luma(planes: Tensor) -> Tensor:
+    """Of `[3, ...]`."""
+    return planes[0].mul(0.299).add_(planes[1], alpha=0.587).add_(planes[2], alpha=0.114)
 
 
 def _contrasted(levels: Tensor, contrast: Tensor) -> Tensor:

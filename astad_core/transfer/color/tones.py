@@ -26,7 +26,7 @@ class Tones(NamedTuple):
 
 def measure(pictures: Tensor, ids: Tensor, class_count: int) -> Tones:
     """Of `pictures` `[B, 3, H, W]` under `ids` `[B, H, W]`, away from the labels' edges."""
-    pixels, ids = _sampled(pictures).clamp(0, 1), _sampled(ids).to(pictures.device)
+    pixels, ids = sampled(pictures).clamp(0, 1), sampled(ids).to(pictures.device)
     logs = (pixels + TOE).log()
     brightness = logs.mean(1, keepdim=True)
     figures = torch.cat([brightness, logs - brightness], dim=1)
@@ -40,7 +40,7 @@ def as_color(figures: Tensor) -> Tensor:
     return (figures[..., :1] + figures[..., 1:]).exp() - TOE
 
 
-def _sampled(grid: Tensor) -> Tensor:
+def sampled(grid: Tensor) -> Tensor:
     """An even sample of the last two dimensions."""
     stride = max(1, round(math.sqrt(grid.shape[-2] * grid.shape[-1] / SAMPLED_PIXELS)))
     return grid[..., ::stride, ::stride].contiguous()
