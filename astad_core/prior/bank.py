@@ -1,7 +1,8 @@
 """What labelled frames say about each class's features, summed so that any number of frames fits."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,13 @@ from ..labels.checks import require_same_size
 from ..labels.classes import UNLABELLED, ClassSet
 from ..storage import TensorFile
 from .encoder import Encoder, last_layer
+from .night import at_night
 
 BANK_FILE = TensorFile("prototype bank", 1, "Build it again.", header_key="astad_prototype_bank")
 TENSOR_NAMES = ("prototypes", "counts", "means", "covariance")
+FRAME_PATCHES = 1024  # Half as many again lose 0.02 of pixel accuracy.
+NIGHT_EVERY = 6  # Frames between those that are also learnt at night
+NIGHT_PATCHES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,32 +65,68 @@ def find_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
     return bonnet
 
 
+class BankSums:
+    """The running sums that a bank is made from."""
+
+    def __init__(self, classes: ClassSet) -> None:
+        self.classes = classes
+        self.prototypes = self.counts = self.weights = self.sums = self.products = torch.zeros(1, dtype=torch.float64)
+
+    def add(self, features: Tensor, ids: Tensor, is_copy: bool = False) -> None:
+        """Count `features` `[rows, columns, 2 * D]` labelled by `ids` `[H, W]`. Eq. 1 takes no altered copies."""
+        grid, class_count = (features.shape[0], features.shape[1]), len(self.classes)
+        features, bonnet = features.flatten(0, 1), find_bonnet(ids, self.classes)
+        scene = patch_shares(ids.masked_fill(bonnet, UNLABELLED), grid, class_count)
+        shares = torch.cat([scene, patch_shares(bonnet.byte(), grid, 2)[:, 1:]], dim=1)
+        # One frame's patches are much alike, so a class weighs there as the square root of its area.
+        weights, precise = shares / (shares.sum(0) + 1).sqrt(), features.cpu().double()
+        if not is_copy:
+            self.prototypes = self.prototypes + patch_shares(ids, grid, class_count).T @ last_layer(precise)
+            self.counts = self.counts + shares.sum(0)
+        self.weights = self.weights + weights.sum(0)
+        self.sums = self.sums + weights.T @ precise
+        self.products = self.products + (features.T * weights.sum(1).to(features) @ features).cpu()
+
+    def bank(self, encoder_name: str) -> PrototypeBank:
+        if not self.counts[:-1].any():
+            raise AstadError(
+                "The frames for the prototype bank have no labelled pixel. Check the labels and their format."
+            )
+        means = (self.sums / self.weights[:, None]).nan_to_num()
+        covariance = (self.products - means.T @ self.sums) / self.weights.sum()
+        tensors = (F.normalize(self.prototypes, dim=1), self.counts, means, covariance)
+        return PrototypeBank(encoder_name, self.classes, *(tensor.float() for tensor in tensors))  # type: ignore[arg-type]
+
+
 @torch.no_grad()
 def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classes: ClassSet) -> PrototypeBank:
     """Summarise (RGB `[3, H, W]` in 0..1, ids `[H, W]` uint8) pairs, holding one at a time."""
-    prototypes = counts = sums = products = torch.zeros(1, dtype=torch.float64)
-    for picture, ids in frames:
+    sums = BankSums(classes)
+    for number, (picture, ids) in enumerate(frames, 1):
         require_same_size(picture.shape[1:], ids.shape, "A frame")
         ids = ids.cpu()
         if (ids == UNLABELLED).all():
             continue
-        features = encoder(picture)
-        grid = (features.shape[0], features.shape[1])
-        features = features.flatten(0, 1)
-        bonnet = find_bonnet(ids, classes)
-        scene = patch_shares(ids.masked_fill(bonnet, UNLABELLED), grid, len(classes))
-        shares = torch.cat([scene, patch_shares(bonnet.byte(), grid, 2)[:, 1:]], dim=1)
-        precise = features.cpu().double()
-        prototypes = prototypes + patch_shares(ids, grid, len(classes)).T @ last_layer(precise)
-        counts = counts + shares.sum(0)
-        sums = sums + shares.T @ precise
-        products = products + (features.T * shares.sum(1).to(features) @ features).cpu()
-    if not counts[:-1].any():
-        raise AstadError("The frames for the prototype bank have no labelled pixel. Check the labels and their format.")
-    means = (sums / counts[:, None]).nan_to_num()
-    covariance = (products - means.T @ sums) / counts.sum()
-    prototypes = F.normalize(prototypes, dim=1)
-    return PrototypeBank(encoder.name, classes, prototypes.float(), counts.float(), means.float(), covariance.float())
+        sums.add(encoder(picture, FRAME_PATCHES), ids)
+        if number % NIGHT_EVERY == 0:
+            sums.add(encoder(at_night(picture, ids, classes, number), NIGHT_PATCHES), ids, is_copy=True)
+    return sums.bank(encoder.name)
+
+
+def with_new_classes(encoder: Encoder, bank: PrototypeBank, photos: Iterable[tuple[Tensor, Tensor]]) -> PrototypeBank:
+    """`bank` with the classes that it lacks and labelled `photos` show. They are pairs as for `build_bank`."""
+    lacking = (bank.counts[:-1] == 0).nonzero()[:, 0].byte()
+    useful = (pair for pair in photos if torch.isin(pair[1].cpu(), lacking).any())
+    if (first := next(useful, None)) is None:
+        return bank
+    other, new = build_bank(encoder, chain([first], useful), bank.classes), lacking.long()
+    return replace(
+        bank,
+        prototypes=bank.prototypes.index_copy(0, new, other.prototypes[new]),
+        counts=bank.counts.index_copy(0, new, other.counts[new]),
+        means=bank.means.index_copy(0, new, other.means[new]),
+        origin=None,
+    )
 
 
 def save_bank(bank: PrototypeBank, path: Path) -> None:

@@ -1,17 +1,12 @@
-"""From scores on the patch grid to scores per pixel, one class at a time so that memory does not grow with classes."""
+"""From scores on the patch grid to scores per pixel."""
 
 from collections.abc import Iterable, Iterator
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-FLAT_VARIANCE = 3e-4  # Colour that varies less than this among neighbouring patches is no edge.
+FLAT_VARIANCE = 1e-4  # Colour that varies less than this among neighbouring patches is no edge.
 GUIDE_SCALE = 4  # Guide pixels across a patch. A finer guide prints the photo's texture into the labels.
-
-
-def _enlarge(maps: Tensor, size: tuple[int, int]) -> Tensor:
-    return F.interpolate(maps[None], size, mode="bilinear")[0]
 
 
 def _local_mean(maps: Tensor) -> Tensor:
@@ -19,22 +14,44 @@ def _local_mean(maps: Tensor) -> Tensor:
 
 
 def bilinear_maps(scores: Iterable[Tensor], size: tuple[int, int]) -> Iterator[Tensor]:
-    """Each of the maps `[h, w]` at `size`."""
-    return (_enlarge(score[None], size)[0] for score in scores)
+    """Each of the maps `[h, w]` at `size`, one at a time so that memory does not grow with the classes."""
+    return (F.interpolate(score[None, None], size, mode="bilinear")[0, 0] for score in scores)
 
 
 def guided_maps(scores: Tensor, photo: Tensor) -> Iterator[Tensor]:
-    """Each of the maps `[K, rows, columns]` `GUIDE_SCALE` times larger, with edges that follow `photo` `[3, H, W]`.
+    """Each of the maps `[K, rows, columns]` `GUIDE_SCALE` times larger, with edges that follow `photo` `[3, H, W]`."""
+    guide = F.adaptive_avg_pool2d(photo, (scores.shape[1] * GUIDE_SCALE, scores.shape[2] * GUIDE_SCALE))
+    return iter(follow_edges(scores[None], guide[None])[0])
+
+
+def follow_edges(scores: Tensor, guide: Tensor) -> Tensor:
+    """`scores` `[B, K, rows, columns]` at the size of the RGB `guide`, which is `GUIDE_SCALE` times theirs.
 
     A guided filter: fit the score as an affine function of colour in every 3×3 patches, and apply the fit to pixels.
     """
-    size = (scores.shape[1] * GUIDE_SCALE, scores.shape[2] * GUIDE_SCALE)
-    guide = F.adaptive_avg_pool2d(photo, size)
-    colors = F.avg_pool2d(guide, GUIDE_SCALE)
-    mean = _local_mean(colors)
-    covariance = _local_mean(colors[:, None] * colors) - mean[:, None] * mean
-    precision = torch.linalg.inv(covariance.permute(2, 3, 0, 1) + FLAT_VARIANCE * torch.eye(3))
-    for score in scores[:, None]:
-        level = _local_mean(score)
-        slope = torch.einsum("hwij,jhw->ihw", precision, _local_mean(colors * score) - mean * level)
-        yield (_enlarge(slope, size) * guide).sum(0) + _enlarge(level - (slope * mean).sum(0), size)[0]
+
+    def covariance(first: Tensor, second: Tensor) -> Tensor:
+        return _local_mean(first * second) - _local_mean(first) * _local_mean(second)
+
+    def enlarged(maps: Tensor) -> Tensor:
+        return F.interpolate(maps, scale_factor=GUIDE_SCALE, mode="bilinear")
+
+    colors = F.avg_pool2d(guide, GUIDE_SCALE).split(1, dim=1)
+    spread = [[covariance(a, b) + (FLAT_VARIANCE if a is b else 0) for b in colors] for a in colors]
+    slopes = _solve(spread, [covariance(color, scores) for color in colors])
+    level = _local_mean(scores) - sum(slope * _local_mean(color) for slope, color in zip(slopes, colors, strict=True))
+    return enlarged(level) + sum(enlarged(slope) * guide[:, [channel]] for channel, slope in enumerate(slopes))
+
+
+def _solve(matrix: list[list[Tensor]], right: list[Tensor]) -> list[Tensor]:
+    """A positive definite system at every place of the maps, by elimination, since ONNX has no solver."""
+    (pivot, *row), *others = matrix
+    if not others:
+        return [right[0] / pivot]
+    factors = [other[0] / pivot for other in others]
+    reduced = [
+        [a - factor * b for a, b in zip(other[1:], row, strict=True)]
+        for other, factor in zip(others, factors, strict=True)
+    ]
+    rest = _solve(reduced, [value - factor * right[0] for value, factor in zip(right[1:], factors, strict=True)])
+    return [(right[0] - sum(a * b for a, b in zip(row, rest, strict=True))) / pivot, *rest]

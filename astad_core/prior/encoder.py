@@ -1,13 +1,16 @@
 """DINOv2 patch features of a picture."""
 
 import math
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..devices import has_cpu_bfloat16
 from ..errors import AstadError
+from .precision import cpu_bfloat16
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -25,31 +28,52 @@ def patch_grid(height: int, width: int, budget: int) -> tuple[int, int]:
 
 
 class Encoder(nn.Module):
-    """A frozen DINOv2 that runs wherever its parameters are."""
+    """A frozen DINOv2 that runs wherever its parameters are. With `mixed_precision`, in bfloat16 if a CPU has it."""
 
-    def __init__(self, name: str, model: "PreTrainedModel", patch_budget: int = PATCH_BUDGET) -> None:
+    def __init__(
+        self, name: str, model: "PreTrainedModel", patch_budget: int = PATCH_BUDGET, mixed_precision: bool = False
+    ) -> None:
         super().__init__()
         self.name = name
         self.model = model.eval().requires_grad_(False)
         self.patch_size: int = model.config.patch_size
         self.patch_budget = patch_budget
+        self.mixed_precision = mixed_precision
 
-    def forward(self, picture: Tensor) -> Tensor:
-        """Float32 features `[rows, columns, 2 * D]` of RGB `[3, H, W]` in 0..1: two layers, each of unit length.
+    @property
+    def precision(self) -> str:
+        """The one that it computes in, on its present device. Another changes a few pixels of a map."""
+        weight = next(self.parameters())
+        return "bfloat16" if self._is_mixed(weight.device) else str(weight.dtype).removeprefix("torch.")
 
-        The last layer comes first. The other, three quarters of the way up, still knows more of local texture.
-        """
-        rows, columns = patch_grid(picture.shape[1], picture.shape[2], self.patch_budget)
-        size = (rows * self.patch_size, columns * self.patch_size)
+    def forward(self, picture: Tensor, at_most: int | None = None) -> Tensor:
+        """`patch_features` `[rows, columns, 2 * D]` of RGB `[3, H, W]` in 0..1, with `at_most` about that many."""
+        budget = min(self.patch_budget, at_most or self.patch_budget)
+        size = [side * self.patch_size for side in patch_grid(picture.shape[1], picture.shape[2], budget)]
         pixels = F.interpolate(picture[None].float().cpu(), size, mode="bicubic", antialias=True).clamp(0, 1)
         mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
-        output = self.model(((pixels - mean) / deviation).to(next(self.parameters())), output_hidden_states=True)
-        earlier = output.hidden_states[(len(output.hidden_states) - 1) * 3 // 4].float()
-        layers = torch.stack([output.last_hidden_state.float(), earlier - earlier.mean(-1, keepdim=True)], dim=-2)
-        features = F.normalize(layers[0, -rows * columns :], dim=-1)  # Class and register tokens come before.
+        pixels = ((pixels - mean) / deviation).to(next(self.parameters()))
+        with cpu_bfloat16() if self._is_mixed(pixels.device) else nullcontext():
+            (features,) = patch_features(self.model, pixels)
         if not features.isfinite().all():
             raise AstadError(f"{self.name} gave non-finite features. Check the picture for NaN, or use float32.")
-        return features.reshape(rows, columns, -1)
+        return features
+
+    def _is_mixed(self, device: torch.device) -> bool:
+        return self.mixed_precision and has_cpu_bfloat16(device)
+
+
+def patch_features(model: "PreTrainedModel", pixels: Tensor) -> Tensor:
+    """Float32 `[B, rows, columns, 2 * D]` of normalised pixels `[B, 3, H, W]`: two layers, each of unit length.
+
+    The last layer comes first. The other, three quarters of the way up, still knows more of local texture.
+    """
+    rows, columns = (side // model.config.patch_size for side in pixels.shape[2:])
+    output = model(pixels, output_hidden_states=True)
+    earlier = output.hidden_states[(len(output.hidden_states) - 1) * 3 // 4].float()
+    layers = torch.stack([output.last_hidden_state.float(), earlier - earlier.mean(-1, keepdim=True)], dim=-2)
+    first_patch = 1 + getattr(model.config, "num_register_tokens", 0)
+    return F.normalize(layers[:, first_patch:], dim=-1).flatten(2).unflatten(1, (rows, columns))
 
 
 def last_layer(features: Tensor) -> Tensor:
@@ -73,4 +97,4 @@ def load_encoder(name: str = ENCODERS[0]) -> Encoder:
                 f"The encoder {name} is not in the Hugging Face cache and could not be downloaded. "
                 f"Check the connection, or run `hf download {name}` elsewhere and copy that cache to HF_HOME."
             ) from error
-    return Encoder(name, model)
+    return Encoder(name, model, mixed_precision=True)

@@ -14,7 +14,7 @@ from .edges import bilinear_maps, guided_maps
 from .encoder import Encoder, last_layer, patch_grid
 from .matching import agree_with_peers, whitened_scores
 
-PRIOR_VERSION = 1  # Raise it when the same bank and photo would get other labels, so that no job resumes across that.
+PRIOR_VERSION = 2  # Raise it when the same bank and photo would get other labels, so that no job resumes across that.
 MATCHINGS = ("whitened", "cosine")
 WORKING_PIXELS = 1 << 21  # Larger photos are labelled at this size: a patch is then over 30 pixels wide already.
 CERTAIN_LEAD = 1.0  # Over the runner-up, in typical margins.

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..errors import AstadError
 from ..files import file_hash
 from ..frames.frame import Frame
+from ..images import is_flat
 from ..labels.dataset import Dataset
 from ..progress import Track, untracked
 from ..tensors import from_pixels
@@ -38,13 +39,15 @@ def origin_of(dataset: Dataset, count: int) -> dict[str, Any]:
 def spread_frames(
     dataset: Dataset, count: int, on_frame: Callable[[Frame], None] = lambda frame: None
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Up to `count` evenly spread frames, for `build_bank`. An unreadable one gives way to the next."""
+    """Up to `count` evenly spread frames, for `build_bank`. An unreadable or flat one gives way to the next."""
     count = min(count, len(dataset))
     failure, found = None, False
     for part in range(count):
         for frame in dataset.frames[part * len(dataset) // count : (part + 1) * len(dataset) // count]:
             try:
                 rgb, ids = dataset.read(frame)
+                if is_flat(rgb):
+                    raise AstadError(f"{frame.image} is one flat colour.")
             except AstadError as error:
                 logging.getLogger(__name__).warning("Left out of the prototype bank: %s", error)
                 failure = error

@@ -118,6 +118,17 @@ def test_half_precision_gives_nearly_the_same_map():
     assert share(infer_prior(tiny_encoder().half(), BANK, photo).best == infer_prior(ENCODER, BANK, photo).best) > 0.99
 
 
+@pytest.mark.parametrize("chunk_scores", [1 << 30, 1000])
+def test_bfloat16_on_a_cpu_gives_nearly_the_same_features(monkeypatch, chunk_scores):
+    monkeypatch.setattr("astad_core.prior.encoder.has_cpu_bfloat16", lambda device: True)
+    monkeypatch.setattr("astad_core.prior.precision.CHUNK_SCORES", chunk_scores)
+    encoder, photo = load_encoder("facebook/dinov2-small"), from_pixels(street_scene(0, "day", 224, 112)[0])
+    mixed, precision = encoder(photo, 128), encoder.precision
+    encoder.mixed_precision = False
+    assert (precision, encoder.precision) == ("bfloat16", "float32")
+    assert 0 < (mixed - encoder(photo, 128)).norm() < 0.05 * mixed.norm()
+
+
 def test_misuse_is_named():
     photo = block_scene(0)[0]
     with pytest.raises(AstadError, match="built with facebook/dinov2-base"):
