@@ -44,6 +44,10 @@ def subfolders(folder: Path) -> list[str]:
     return sorted(entry.name for entry in _entries(folder) if _is_folder(entry))
 
 
+def files_in(folder: Path) -> list[str]:
+    return sorted(entry.name for entry in _entries(folder) if not _is_folder(entry))
+
+
 def folder_dates(top: Path, confine: Confine = anywhere) -> list[int]:
     """Changes when a file at any depth is added, renamed or removed. Its cost does not grow with the files."""
     dates: dict[Path, int] = {}
@@ -86,10 +90,6 @@ def split_suffix(relative: str) -> tuple[str, str]:
     """A path without its extension, and that in lower case. Far quicker than `Path`."""
     dot = relative.rfind(".")
     return (relative[:dot], relative[dot:].lower()) if dot > relative.rfind("/") else (relative, "")
-
-
-def images_below(top: Path, confine: Confine = anywhere) -> list[str]:
-    return [name for name in files_below(top, confine) if split_suffix(name)[1] in IMAGE_SUFFIXES]
 
 
 def list_photos(path: Path, confine: Confine = anywhere) -> list[Path]:

@@ -1,11 +1,13 @@
 """The eight ways in which EXIF says that stored pixels are to be turned."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
 
-from .opening import Pixels, open_image
+from ..errors import AstadError
+from .opening import TIFF_SUFFIXES, Pixels, open_image
 
 UPRIGHT = 1
 # For each orientation: whether to swap the axes, and then the steps along rows and columns.
@@ -28,6 +30,10 @@ def orientation_of(image: Image.Image) -> int:
 
 
 def read_orientation(path: Path) -> int:
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        with suppress(AstadError), open_image(path) as image:
+            return orientation_of(image)
+        return UPRIGHT  # Pillow does not open one whose colours are floats.
     with open_image(path) as image:
         return orientation_of(image)
 

@@ -1,27 +1,35 @@
-"""A folder of images and labels, opened as frames."""
+"""A folder of pictures and labels, opened as frames."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from ..errors import AstadError
+from ..frames.encodings import Encoding, Standing
 from ..frames.folders import Confine, anywhere
 from ..frames.frame import Frame
-from ..frames.layouts import Part, find_parts
-from ..frames.pairing import Pairing, pairings
+from ..frames.inventory import Inventory, take_inventory
+from ..frames.listing import spread
+from ..frames.pairing import Findings, find_frames
 from ..images import Pixels, read_image
-from .checks import require_same_size
-from .classes import ClassSet
-from .decode import decode, named_format
-from .detect import detect_format, is_evident, mostly_fits
+from ..images.turning import UPRIGHT, read_orientation
+from .classes import CITYSCAPES, ClassSet
+from .decode import named_format
 from .formats import AUTO, LabelFormat
-from .restyled import restyled_format
+from .meaning import decode
+from .settling import UnsettledError, settle
 from .stored import StoredLabels, read_stored
+from .turned import labels_for
 
-DETECTION_FILES = 16
+__all__ = ["Dataset", "UnknownFormatError", "open_dataset", "spread"]
 
-T = TypeVar("T")
+NO_LABELS = LabelFormat("no labels", CITYSCAPES, {}, is_found=True)
+
+
+class UnknownFormatError(AstadError):
+    """The files pair up, as `inventory` tells, but the labels do not reveal their format."""
+
+    inventory: Inventory
 
 
 @dataclass(frozen=True)
@@ -29,10 +37,11 @@ class Dataset:
     root: Path
     frames: Sequence[Frame]  # Sorted by name.
     label_format: LabelFormat
-    layout_name: str
-    folders: Sequence[Path]  # Its image and label folders. Where `root` is one split, some lie outside it.
-    orphan_images: Sequence[Path]  # Images with no label file.
+    folders: Sequence[Path]  # Those that hold its frames. Where `root` is one split, some lie outside it.
+    orphan_images: Sequence[Path]  # Pictures that lack their label file.
     orphan_labels: Sequence[Path]
+    files: Sequence[str] = field(repr=False)  # All below `root` that are not hidden, as sorted relative POSIX paths
+    summary: Sequence[str]  # Lines that say what was taken for what, and count every file
     confine: Confine = anywhere
 
     @property
@@ -40,9 +49,14 @@ class Dataset:
         return self.label_format.classes
 
     @property
+    def labelled(self) -> bool:
+        """Whether it has label maps. Opened with `labels_optional`, single frames may lack one all the same."""
+        return self.label_format != NO_LABELS
+
+    @property
     def format_name(self) -> str:
-        """Passing this to `open_dataset` gives the same dataset without detecting again."""
-        return self.label_format.name
+        """Passing this to `open_dataset` gives the same dataset."""
+        return AUTO if self.label_format.is_found else self.label_format.name
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -51,83 +65,73 @@ class Dataset:
         """Whether `path` lies in the dataset, where pictures written would be taken for frames."""
         return any(path.resolve().is_relative_to(folder.resolve()) for folder in (self.root, *self.folders))
 
-    def read_ids(self, frame: Frame) -> Pixels:
-        """The frame's class ids `[H, W]`, without the cost of its image."""
-        return decode(_stored_labels(frame, self.confine), self.label_format)
-
-    def read(self, frame: Frame) -> tuple[Pixels, Pixels]:
-        """The frame's RGB `[H, W, 3]` and class ids `[H, W]`."""
-        ids = self.read_ids(frame)
+    def read_picture(self, frame: Frame) -> Pixels:
+        """The frame's RGB `[H, W, 3]`."""
         self.confine(frame.image)
-        rgb = read_image(frame.image)
-        require_same_size(rgb.shape[:2], ids.shape, frame.image, frame.label)
-        return rgb, ids
+        return read_image(frame.image)
 
+    def read_stored(self, frame: Frame) -> StoredLabels:
+        if frame.label is None:
+            raise AstadError(f"{frame.image} has no label file.")
+        self.confine(frame.label)
+        return read_stored(frame.label)
 
-def open_dataset(root: Path, label_format: str = AUTO, confine: Confine = anywhere) -> Dataset:
-    """Pair the files in `root` and settle their format. A dataset that we wrote is read as its manifest says."""
-    chosen = named_format(label_format, confine)
-    confine(root)
-    parts = find_parts(root, confine)
-    chosen = _manifest_format(parts, chosen, confine) or chosen
-    options = pairings(parts, confine)
-    pairing, chosen = (_fitting(options, chosen, confine), chosen) if chosen else _detected(options, root, confine)
-    layout, folders = parts[0].layout.name, [folder for part in parts for folder in (part.images, part.labels)]
-    return Dataset(root, pairing.frames, chosen, layout, folders, pairing.orphan_images, pairing.orphan_labels, confine)
+    def read_ids(self, frame: Frame) -> Pixels:
+        """The frame's class ids `[H, W]`, without the cost of its picture unless that has to be turned."""
+        return self.read(frame)[1] if self._is_turned(frame) else decode(self.read_stored(frame), self.label_format)
 
+    def read(self, frame: Frame, stored: StoredLabels | None = None) -> tuple[Pixels, Pixels]:
+        """The frame's RGB `[H, W, 3]` and class ids `[H, W]`. `stored` are its labels, if they are at hand."""
+        stored = stored or self.read_stored(frame)
+        ids, rgb = decode(stored, self.label_format), self.read_picture(frame)
+        return rgb, labels_for(rgb, ids, frame.image, stored.path)
 
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` items, evenly spaced."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
-
-
-def _stored_labels(frame: Frame, confine: Confine) -> StoredLabels:
-    if frame.label is None:
-        raise AstadError(f"{frame.image} has no label file.")
-    confine(frame.label)
-    return read_stored(frame.label)
-
-
-def _manifest_format(parts: Sequence[Part], asked_for: LabelFormat | None, confine: Confine) -> LabelFormat | None:
-    first, *others = (restyled_format(part.base, asked_for, confine) for part in parts)
-    if any(other != first for other in others):
-        raise AstadError(f"The folders beside {parts[0].base} have different classes or origins. Name one of them.")
-    return first
-
-
-def _fitting(options: Iterator[Pairing], label_format: LabelFormat, confine: Confine) -> Pairing:
-    """Of the encodings that a folder holds, the one that is most surely in `label_format`."""
-
-    def certainty(pairing: Pairing) -> tuple[bool, bool]:
-        files, _ = _sample(pairing, confine)
-        return is_evident(files, label_format), mostly_fits(files, label_format)
-
-    choices = list(options)
-    return choices[0] if len(choices) == 1 else max(choices, key=certainty)
-
-
-def _detected(options: Iterator[Pairing], root: Path, confine: Confine) -> tuple[Pairing, LabelFormat]:
-    """Of the encodings that a folder holds, the first whose format is certain."""
-    refusals = []
-    for pairing in options:
-        files, unreadable = _sample(pairing, confine)
+    def _is_turned(self, frame: Frame) -> bool:
         try:
-            if files:
-                return pairing, detect_format(files, root)
-            refusals.append(unreadable[0])
-        except AstadError as refusal:
-            refusals.append(refusal)
-    raise refusals[0]
+            self.confine(frame.image)
+            return read_orientation(frame.image) != UPRIGHT
+        except AstadError:  # Its labels can still be counted.
+            return False
 
 
-def _sample(pairing: Pairing, confine: Confine) -> tuple[list[StoredLabels], list[AstadError]]:
-    """A spread of label files. Damaged ones are set aside, to fail as single frames."""
-    files, unreadable = [], []
-    for frame in spread(pairing.frames, DETECTION_FILES):
-        confine(frame.label or frame.image)
-        try:
-            files.append(_stored_labels(frame, confine))
-        except AstadError as error:
-            unreadable.append(error)
-    return files, unreadable
+def open_dataset(
+    root: Path,
+    label_format: str = AUTO,
+    confine: Confine = anywhere,
+    *,
+    pictures: str = "",
+    labels: str = "",
+    labels_optional: bool = False,
+) -> Dataset:
+    """Pair the files in `root` and settle their format. A dataset that we wrote is read as its manifest says.
+
+    `pictures` and `labels` are patterns such as "rgb/*.jpg", for when the files leave a doubt. With `labels_optional`,
+    every camera picture is a frame, and those without a label map have the `label` None.
+    """
+    asked_for = named_format(label_format, confine)
+    findings = find_frames(root, confine, pictures, labels)
+    may_lack_labels = labels_optional and not labels.strip()
+    encoding, chosen = _settled(findings, asked_for, may_lack_labels, confine)
+    found = take_inventory(findings, encoding, labels_optional, confine)
+    inside = findings.listing.inside
+    files = [file.relative[len(inside) :] for file in findings.listing.files if file.relative.startswith(inside)]
+    summary = [*found.summary, f"Format: {chosen.name}"]
+    orphans = found.orphan_images, found.orphan_labels
+    return Dataset(root, found.frames, chosen, found.folders, *orphans, files, summary, confine)
+
+
+def _settled(
+    findings: Findings, asked_for: LabelFormat | None, may_lack_labels: bool, confine: Confine
+) -> tuple[Encoding | None, LabelFormat]:
+    if not findings.encodings:
+        if may_lack_labels:
+            return None, NO_LABELS
+        raise findings.no_labels()
+    try:
+        return settle(findings, asked_for, confine)
+    except UnsettledError as unsettled:
+        if may_lack_labels and findings.encodings[0].standing == Standing.INSTANCES:
+            return None, NO_LABELS
+        error = UnknownFormatError(str(unsettled))
+        error.inventory = take_inventory(findings, findings.encodings[0], False, confine)
+        raise error from None

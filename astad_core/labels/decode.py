@@ -9,7 +9,7 @@ from .classes import ClassSet
 from .detect import detect_format
 from .formats import AUTO, FORMAT_NAMES, FORMATS, LabelFormat
 from .manifest import MANIFEST_FORMAT
-from .meaning import classes_of
+from .meaning import decode
 from .restyled import restyled_format
 from .stored import StoredLabels, read_stored
 from .table import TABLE_SUFFIXES, read_table
@@ -25,24 +25,23 @@ def named_format(label_format: str, confine: Confine = anywhere) -> LabelFormat 
     if not name.endswith(TABLE_SUFFIXES):
         raise AstadError(
             f"{label_format!r} is not a label format. Choose {AUTO}, {', '.join(FORMAT_NAMES)}, or the path of a "
-            ".csv table."
+            "table (.csv, .txt, .json or .yaml)."
         )
     path = Path(label_format.strip())
     confine(path)
     return read_table(path)
 
 
-def decode(stored: StoredLabels, label_format: LabelFormat) -> Pixels:
-    """Class ids `[H, W]`."""
-    return stored.translate(classes_of(stored, label_format))
-
-
 def read_labels(path: Path, label_format: str = AUTO, confine: Confine = anywhere) -> tuple[Pixels, ClassSet]:
     """One label file's class ids `[H, W]`, and the classes that they index."""
+    stored, chosen = read_with_format(path, label_format, confine)
+    return decode(stored, chosen), chosen.classes
+
+
+def read_with_format(path: Path, label_format: str, confine: Confine) -> tuple[StoredLabels, LabelFormat]:
     chosen = named_format(label_format, confine)
     confine(path)
     stored = read_stored(path)
     roots = (folder.parent for folder in path.absolute().parents if folder.name == "labels")
     ours = next(filter(None, (restyled_format(root, chosen, confine) for root in roots)), None)
-    chosen = ours or chosen or detect_format([stored], path)
-    return decode(stored, chosen), chosen.classes
+    return stored, ours or chosen or detect_format([stored], path)

@@ -2,24 +2,50 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from ..errors import AstadError
 from .classes import CITYSCAPES
 from .formats import FORMATS, Clue, LabelFormat, Value, as_value
-from .meaning import HOW_TO_SET, MisfitError, NothingLabelledError, classes_of, describe, values_for
+from .meaning import HOW_TO_SET, SMOOTHED, MisfitError, NothingLabelledError, classes_of, decode, describe, values_for
 from .stored import StoredLabels
+from .street import Heights
 
 _CANDIDATES = [label_format for name, label_format in FORMATS.items() if name == label_format.name]
 
 
 def detect_format(files: Sequence[StoredLabels], source: Path) -> LabelFormat:
     """The format of `files`, which stand for the file or dataset `source`."""
-    for candidate in _CANDIDATES:
-        if is_evident(files, candidate):
-            return candidate
-    raise AstadError(_refusal(files, source))
+    if evident := evident_format(files):
+        return evident
+    raise AstadError(refusal(files, source))
+
+
+def evident_format(files: Sequence[StoredLabels]) -> LabelFormat | None:
+    """Makers' own names and palettes go before the look of a street, which related formats share."""
+    by_marks = (replace(one, clues=[clue for clue in one.clues if not clue.street]) for one in _CANDIDATES)
+    found = next((one for one in chain(by_marks, _CANDIDATES) if is_evident(files, one)), None)
+    return found and FORMATS[found.name]
+
+
+def readings(files: Sequence[StoredLabels]) -> dict[str, Heights]:
+    """What each built-in format that fits all of `files` makes of them. VOC's files always have a palette."""
+    candidates = [one for one in _CANDIDATES if one.classes == CITYSCAPES or files[0].palette]
+    fits = {candidate.name: _sort_by_fit(files, candidate) for candidate in candidates}
+    return {
+        name: heights(fitting, FORMATS[name]) for name, (fitting, misfits) in fits.items() if fitting and not misfits
+    }
+
+
+def heights(files: Sequence[StoredLabels], label_format: LabelFormat) -> Heights:
+    return Heights(label_format.classes, (decode(stored, label_format) for stored in files))
+
+
+def describe_readings(found: Mapping[str, Heights]) -> str:
+    return "".join(f"\n  {name}: {reading}" for name, reading in found.items())
 
 
 def is_evident(files: Sequence[StoredLabels], label_format: LabelFormat) -> bool:
@@ -67,21 +93,29 @@ def _holds(clue: Clue, files: Sequence[StoredLabels], label_format: LabelFormat)
         and (not clue.storage or any(stored.storage in clue.storage for stored in files))
         and (not clue.any_of or any(as_value(value) in counts for value in clue.any_of))
         and sum(counts[value] for value in clue.minor) <= clue.minor_share * counts.total()
+        and (not clue.street or heights(files, label_format).is_street())
     )
 
 
-def _refusal(files: Sequence[StoredLabels], source: Path) -> str:
+def refusal(files: Sequence[StoredLabels], source: Path) -> str:
     found = {value for stored in files for value in stored.ids or stored.colors}
     if found == {0}:
         return (
             f"The labels in {source} hold nothing but 0, as 16-bit files do once saved with 8 bits. Use the original "
             f"files. If 0 really is their one class: {HOW_TO_SET}."
         )
-    fits = {candidate.name: _sort_by_fit(files, candidate) for candidate in _CANDIDATES}
-    if possible := [name for name, (fitting, misfits) in fits.items() if fitting and not misfits]:
+    if 2 * sum(stored.is_smoothed() for stored in files) > len(files):
+        return f"The labels in {source} do not reveal their format. Look at {files[0].path}. {SMOOTHED}."
+    if len(found) == 2 and found <= {0, 1, 255, (0, 0, 0), (255, 255, 255)}:
+        return (
+            f"The labels in {source} are masks: they hold only {describe(found)}, and do not say what is marked. "
+            f"{HOW_TO_SET} to a CSV table that names both."
+        )
+    if possible := readings(files):
         return (
             f"The labels in {source} do not reveal their format. They hold {describe(found)}, which could be "
-            f"{', '.join(possible)} or your own. {HOW_TO_SET} to the right one, or to a CSV table of your own."
+            f"{', '.join(possible)} or your own. {HOW_TO_SET} to the right one, or to a CSV table of your own. "
+            f"This is what each makes of them:{describe_readings(possible)}"
         )
     strays = {c.name: _pixel_counts(files, c).keys() - c.meanings.keys() for c in _CANDIDATES}
     if not (near := [name for name in strays if 0 < len(strays[name]) < len(found) / 2]):

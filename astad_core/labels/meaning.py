@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from ..errors import AstadError
-from .classes import UNLABELLED
+from ..images import Pixels
+from .classes import CITYSCAPES, UNLABELLED
 from .formats import FORMATS, LabelFormat, Value
 from .stored import StoredLabels
 
-HOW_TO_SET = "Set --label-format (label_format on a node)"
+HOW_TO_SET = "Set `label_format`"
+SMOOTHED = "It was resized smoothly, which blends classes into others. Resize the original with nearest neighbour"
 
 
 class MisfitError(AstadError):
@@ -25,6 +27,8 @@ class NothingLabelledError(MisfitError):
 def values_for(stored: StoredLabels, label_format: LabelFormat) -> Sequence[Value]:
     """The file's distinct values as ids or as colours, whichever the format speaks of."""
     meanings = label_format.meanings
+    if not stored.ids and label_format.ids_in_red and all(red in meanings for red, _, _ in stored.colors):
+        return [red for red, _, _ in stored.colors]
     if not stored.ids or not stored.colors:
         return stored.ids or stored.colors
     if not any(isinstance(value, int) for value in meanings):
@@ -35,21 +39,29 @@ def values_for(stored: StoredLabels, label_format: LabelFormat) -> Sequence[Valu
 
 def classes_of(stored: StoredLabels, label_format: LabelFormat) -> list[int]:
     """The class of each of the file's distinct values."""
+    label_format = label_format.for_file(stored.path)
     values = values_for(stored, label_format)
     remedy = f"{HOW_TO_SET} to the right format, or to a CSV table of your own"
     if strays := [value for value in values if value not in label_format.meanings]:
+        remedy = SMOOTHED if stored.is_smoothed() else remedy
         raise MisfitError(
             f"{stored.path} holds {describe(strays)}, which {label_format.name} does not define. {remedy}.", strays
         )
     classes = [label_format.meanings[value] for value in values]
-    if label_format.name in FORMATS and _palette_disagrees(stored, classes):
+    if label_format.name in FORMATS and label_format.classes == CITYSCAPES and _palette_disagrees(stored, classes):
         raise MisfitError(f"The palette of {stored.path} shows other classes than {label_format.name} reads. {remedy}.")
-    if set(classes) == {UNLABELLED} and not set(values) <= {UNLABELLED, label_format.blank}:
+    is_blank = label_format.is_found or set(values) <= {UNLABELLED, label_format.blank}  # An exporter saw nothing.
+    if set(classes) == {UNLABELLED} and not is_blank:
         raise NothingLabelledError(
             f"Nothing in {stored.path} is labelled when read as {label_format.name}: it holds only {describe(values)}. "
             f"{remedy}, or remove the frame."
         )
     return classes
+
+
+def decode(stored: StoredLabels, label_format: LabelFormat) -> Pixels:
+    """Class ids `[H, W]`."""
+    return stored.translate(classes_of(stored, label_format))
 
 
 def _palette_disagrees(stored: StoredLabels, classes: Sequence[int]) -> bool:

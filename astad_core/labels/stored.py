@@ -15,6 +15,8 @@ from ..images.deep import is_16_bit_color, read_deep_color
 from .formats import Color
 
 MAX_VALUES = 4096
+MIN_JUDGED_SIDE = 16  # A smaller map has too few pixels to tell right from wrong.
+SMOOTHED_SHARE = 0.1  # Of the runs. Exact maps stay under 0.03, and bilinear ones are over 0.2.
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class StoredLabels:
     def translate(self, targets: Sequence[int]) -> Pixels:
         """The map `[H, W]` with `targets[k]` in place of distinct value `k`."""
         return np.array(targets, np.uint8)[self.run_values].repeat(self.run_lengths).reshape(self.shape)
+
+    def is_smoothed(self) -> bool:
+        """Whether boundaries pass through single pixels whose value lies between those on either side.
+
+        Thin objects make single pixels too, but as often as not their value lies outside.
+        """
+        before, value, after = self.run_values[:-2], self.run_values[1:-1], self.run_values[2:]
+        single, between = self.run_lengths[1:-1] == 1, (value - before) * (after - value) > 0
+        excess = int((single & between).sum()) - int((single & ~between).sum())
+        return min(self.shape) >= MIN_JUDGED_SIDE and excess > SMOOTHED_SHARE * len(self.run_values)
 
 
 def read_stored(path: Path) -> StoredLabels:

@@ -15,6 +15,7 @@ from ..frames.frame import Frame
 from ..images import is_flat
 from .checks import SizeMismatchError
 from .dataset import Dataset
+from .edges import edge_fit, is_misplaced
 from .formats import Value
 from .meaning import MisfitError, NothingLabelledError
 
@@ -28,6 +29,8 @@ class Survey:
     blank_images: list[str] = field(default_factory=list)
     blank_labels: list[str] = field(default_factory=list)
     size_mismatches: list[str] = field(default_factory=list)
+    misplaced: list[str] = field(default_factory=list)
+    smoothed: list[str] = field(default_factory=list)
     misfits: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     strays: set[Value] = field(default_factory=set)  # Stored values that the format lacks.
@@ -39,7 +42,9 @@ class Survey:
 @dataclass(frozen=True)
 class _Measured:
     blank_image: bool
-    pixels: NDArray[np.int64]  # [256]
+    pixels: NDArray[np.int64] | None = None  # [256], for a frame with labels
+    smoothed: bool = False
+    misplaced: bool = False
 
 
 def survey_dataset(dataset: Dataset, on_frame: Callable[[], object]) -> Survey:
@@ -56,20 +61,30 @@ def survey_dataset(dataset: Dataset, on_frame: Callable[[], object]) -> Survey:
 
 def _measure(dataset: Dataset, frame: Frame) -> _Measured | AstadError:
     try:
-        rgb, ids = dataset.read(frame)
+        if frame.label is None:
+            return _Measured(is_flat(dataset.read_picture(frame)))
+        stored = dataset.read_stored(frame)
+        rgb, ids = dataset.read(frame, stored)
     except AstadError as error:
         return error
-    return _Measured(is_flat(rgb), np.array(Image.fromarray(ids).histogram(), np.int64))
+    pixels = np.array(Image.fromarray(ids).histogram(), np.int64)
+    return _Measured(is_flat(rgb), pixels, stored.is_smoothed(), is_misplaced([edge_fit(rgb, ids)]))
 
 
 def _count(survey: Survey, frame: Frame, measured: _Measured, class_count: int) -> None:
+    if measured.blank_image:
+        survey.blank_images.append(f"{frame.image} is one flat colour.")
+    if measured.pixels is None:
+        return
     survey.readable.append(frame)
     survey.pixels += measured.pixels
     survey.frames_with += measured.pixels > 0
-    if measured.blank_image:
-        survey.blank_images.append(f"{frame.image} is one flat colour.")
     if not measured.pixels[:class_count].any():
         survey.blank_labels.append(f"{frame.label} is all unlabelled.")
+    if measured.smoothed:
+        survey.smoothed.append(f"{frame.label} has blended values along its boundaries.")
+    if measured.misplaced:
+        survey.misplaced.append(f"The boundaries in {frame.label} do not lie on the edges in {frame.image}.")
 
 
 def _record(survey: Survey, error: AstadError) -> None:

@@ -1,4 +1,4 @@
-"""A user's own label format, as a CSV table of ids or colours and their classes."""
+"""A label format from a table of ids or colours and their classes."""
 
 import colorsys
 import difflib
@@ -10,9 +10,11 @@ from pathlib import Path
 from ..errors import AstadError
 from .classes import CITYSCAPES, UNLABELLED, ClassSet
 from .formats import Color, LabelFormat, Value
-from .table_rows import Row, fold, read_rows
+from .table_data import DATA_SUFFIXES, data_rows
+from .table_lists import listed_rows
+from .table_rows import Row, fold, headed_rows, read_text
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".names", *DATA_SUFFIXES)
 
 _TRAIN_IDS = {fold(name): index for index, name in enumerate(CITYSCAPES.names)}
 _IGNORE_WORDS = ("unlabelled", "unlabeled", "ignore", "ignored", "void")
@@ -28,14 +30,27 @@ class _Entry:
 
 
 def read_table(path: Path) -> LabelFormat:
-    """A table that names only Cityscapes classes gives trainIds. Any other defines its own classes."""
-    rows = read_rows(path)
+    text = read_text(path)
+    if path.suffix.lower() in DATA_SUFFIXES:
+        return table_of(data_rows(path, text), str(path))
+    if rows := headed_rows(path, text):
+        return table_of(rows, str(path), typed=True)
+    if rows := listed_rows(path, text):
+        return table_of(rows, str(path))
+    raise AstadError(f"{path} has no header. Start it with the line `id,class` or `color,class`.")
+
+
+def table_of(rows: Sequence[Row], name: str, typed: bool = False) -> LabelFormat:
+    """A table that names only Cityscapes classes gives trainIds. Any other defines its own classes.
+
+    One that was `typed` by hand is checked for slips.
+    """
     entries = [_Entry(row, _id(row), _color(row), _target(row)) for row in rows]
     entries.sort(key=lambda entry: entry.id or 0)  # Sorting the sheet must not renumber the classes.
     _check_names_match_train_ids(entries)
     named = [entry for entry in entries if isinstance(entry.target, str)]
     own = any(fold(str(entry.target)) not in _TRAIN_IDS for entry in named)
-    classes = _own_classes(entries) if own else CITYSCAPES
+    classes = _own_classes(entries, typed) if own else CITYSCAPES
     index_of = {fold(name): index for index, name in enumerate(classes.names)}
 
     meanings: dict[Value, int] = {}
@@ -50,8 +65,8 @@ def read_table(path: Path) -> LabelFormat:
                     raise entry.row.error(f"gives {value} a second class. Keep one row for it")
                 shared_colors.add(value)  # Beside ids, a colour may be just for display.
     if set(meanings.values()) == {UNLABELLED}:
-        raise AstadError(f"{path} leaves everything unlabelled. Give some row a class.")
-    return LabelFormat(str(path), classes, {v: index for v, index in meanings.items() if v not in shared_colors})
+        raise AstadError(f"{name} leaves everything unlabelled. Give some row a class.")
+    return LabelFormat(name, classes, {v: index for v, index in meanings.items() if v not in shared_colors})
 
 
 def _whole_number(text: str) -> int | None:
@@ -89,7 +104,7 @@ def _target(row: Row) -> int | str:
     if fold(text) in _IGNORE_WORDS or number in (-1, UNLABELLED):
         return UNLABELLED
     if number is None and "trainid" not in row.cells:
-        name = " ".join(text.split())
+        name = " ".join(text.split()).strip("_")
         if name.startswith("#") or not name.isprintable() or not any(map(str.isalpha, name)):  # "#N/A", "-", "1.5"
             raise row.error(f"has {text!r} for a class. Write a name or a Cityscapes trainId")
         return name
@@ -111,7 +126,7 @@ def _check_names_match_train_ids(entries: Sequence[_Entry]) -> None:
         )
 
 
-def _own_classes(entries: Sequence[_Entry]) -> ClassSet:
+def _own_classes(entries: Sequence[_Entry], typed: bool) -> ClassSet:
     members: dict[str, list[_Entry]] = {}
     for entry in entries:
         if isinstance(entry.target, str):
@@ -120,7 +135,8 @@ def _own_classes(entries: Sequence[_Entry]) -> ClassSet:
             raise entry.row.error("gives a trainId, while other rows name your own classes. Name this class too")
     if len(members) > UNLABELLED:
         raise entries[-1].row.error(f"makes {len(members)} classes. Merge some: the limit is {UNLABELLED}")
-    _check_spelling(members)
+    if typed:
+        _check_spelling(members)
 
     names, colors, things = [], [], set()
     for index, (key, rows) in enumerate(members.items()):

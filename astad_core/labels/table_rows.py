@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,13 @@ _HEADINGS = {
     "trainid": ("trainid",),
     "thing": ("thing", "isthing"),
 }
+# Exporters' own words count only where the usual ones are absent: Cityscapes' table has a category beside each name.
+_OTHER_HEADINGS = {
+    "id": ("pixelvalue", "classid", "categoryid", "segmentationid", "idx", "index"),
+    "color": ("colorrgb", "rgbvalues", "hex"),
+    "name": ("labelname", "classnames", "title", "objectname", "category"),
+    "thing": ("instances",),
+}
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 
 
@@ -30,6 +38,7 @@ class Row:
     path: Path
     line: int
     cells: dict[str, str]  # By column, for each column that the table has.
+    unit: str = "line"  # What `line` counts
 
     @property
     def class_name(self) -> str:
@@ -37,7 +46,7 @@ class Row:
         return self.cells.get("class", self.cells.get("name", ""))
 
     def error(self, problem: str) -> AstadError:
-        return AstadError(f"{self.path}, line {self.line}, {problem}.")
+        return AstadError(f"{self.path}, {self.unit} {self.line}, {problem}.")
 
 
 def fold(text: str) -> str:
@@ -45,23 +54,33 @@ def fold(text: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def read_rows(path: Path) -> list[Row]:
+def columns_of(headings: Sequence[str]) -> list[str | None]:
+    """What each heading stands for, if anything."""
+    folded = list(map(fold, headings))
+    columns = [_COLUMNS.get(heading) for heading in folded]
+    for column, others in _OTHER_HEADINGS.items():
+        if column not in columns and (other := next((other for other in others if other in folded), None)):
+            columns[folded.index(other)] = column
+    return columns
+
+
+def headed_rows(path: Path, text: str) -> list[Row] | None:
     """The rows below the header, which is the first line that names both a value column and a class column."""
-    text = _read_text(path)
-    for delimiter in ",;\t":
+    for delimiter in ",;\t ":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
         except csv.Error as error:
             raise AstadError(f"{path}, line {reader.line_num}, is not CSV ({error}). Check its quotes.") from error
         for position, (_, cells) in enumerate(lines):
-            columns = {_COLUMNS.get(fold(cell)) for cell in cells}
-            if columns & {"id", "color", "r"} and columns & {"class", "name", "trainid"}:
+            columns = set(columns_of(cells))
+            is_prose = delimiter == " " and (position or cells[:1] == ["#"] or len(cells) > 2 * len(columns))
+            if not is_prose and columns & {"id", "color", "r"} and columns & {"class", "name", "trainid"}:
                 return _rows(path, lines[position], lines[position + 1 :])
-    raise AstadError(f"{path} has no header. Start it with the line `id,class` or `color,class`.")
+    return None
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     if not path.is_file():
         raise AstadError(f"The label table {path} does not exist.")
     if path.stat().st_size > MAX_TABLE_BYTES:
@@ -74,7 +93,7 @@ def _read_text(path: Path) -> str:
 
 def _rows(path: Path, header: tuple[int, list[str]], lines: list[tuple[int, list[str]]]) -> list[Row]:
     header_line, headings = header
-    columns = [_COLUMNS.get(fold(heading)) for heading in headings]
+    columns = columns_of(headings)
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
         raise Row(path, header_line, {}).error(f"has two {repeated[0]} columns. Keep one")
     rows = []

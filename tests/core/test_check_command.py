@@ -17,7 +17,7 @@ def check(root, *options):
 def test_a_clean_dataset_passes(tmp_path, capsys):
     root = plain_dataset(tmp_path / "data", ["a", "sub/b"], [0, 0, 13, 255])
     before = sorted(root.rglob("*"))
-    assert check(root) == 0
+    assert check(root, "--label-format", "trainids") == 0
     report = capsys.readouterr().out
     assert "Format: trainids\nPairs: 2\n" in report
     assert re.search(r"road +50.00% +2\n", report) and re.search(r"sky +absent", report)

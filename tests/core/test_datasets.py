@@ -1,6 +1,7 @@
 import json
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,9 @@ from support.label_files import (
     photo,
     plain_dataset,
     rgb16,
+    save,
+    street,
+    street_dataset,
 )
 
 from astad_core.errors import AstadError
@@ -23,6 +27,7 @@ from astad_core.frames.folders import list_photos
 from astad_core.labels.classes import ClassSet
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.decode import read_labels
+from astad_core.labels.plausibility import dataset_doubts
 from astad_core.labels.table import read_table
 
 VKITTI = "Scene01/15-deg-left/frames"
@@ -77,7 +82,7 @@ def test_native_layouts_whole_and_by_split(tmp_path, layout):
 
 def test_one_split_leaves_out_the_others(tmp_path):
     plain_dataset(tmp_path, ["train/a", "val/b"])
-    dataset = open_dataset(tmp_path / "images" / "val")
+    dataset = open_dataset(tmp_path / "images" / "val", "trainids")
     assert names(dataset) == ["val/b"] and not dataset.orphan_labels
 
 
@@ -113,24 +118,25 @@ def test_untidy_names_and_system_files(tmp_path):
         for folder in ("images", "labels"):
             (tmp_path / folder / junk).parent.mkdir(exist_ok=True)
             (tmp_path / folder / junk).write_bytes(b"junk")
-    dataset = open_dataset(tmp_path)
+    dataset = open_dataset(tmp_path, "trainids")
     assert names(dataset) == ["Straße Süd/Café 1", "ok", "v1.2 final"]
     assert not dataset.orphan_images and not dataset.orphan_labels
     assert list_photos(tmp_path / "images") == [frame.image for frame in dataset.frames]
 
 
-stems = st.sets(st.from_regex(r"([xy]/)?[ab][ .-]?[12]", fullmatch=True))
+stems = st.sets(st.from_regex(r"([xy]/)?[ab][ .-]?[12]", fullmatch=True), max_size=6)
+PAIRED = {f"z{letter}" for letter in "cdefghi"}
 
 
 @given(images=stems, labels=stems, suffix=st.sampled_from(["", "_label", "_gtFine_labelIds"]))
 def test_every_file_is_paired_or_an_orphan(tmp_path_factory, images, labels, suffix):
     root = tmp_path_factory.mktemp("pairs")
-    for folder, found in (("images", images | {"z"}), ("labels", {name + suffix for name in labels | {"z"}})):
+    for folder, found in (("images", images | PAIRED), ("labels", {name + suffix for name in labels | PAIRED})):
         for name in found:
             (root / folder / name).parent.mkdir(parents=True, exist_ok=True)
             (root / folder / f"{name}.png").touch()
     dataset = open_dataset(root, "trainids")
-    assert names(dataset) == sorted(images & labels | {"z"})
+    assert names(dataset) == sorted(images & labels | PAIRED)
     assert all(frame.label == root / f"labels/{frame.name}{suffix}.png" for frame in dataset.frames)
     assert set(dataset.orphan_images) == {root / f"images/{name}.png" for name in images - labels}
     assert set(dataset.orphan_labels) == {root / f"labels/{name}{suffix}.png" for name in labels - images}
@@ -140,7 +146,7 @@ def test_folders_that_are_not_datasets(tmp_path):
     with pytest.raises(AstadError, match="not a folder"):
         open_dataset(tmp_path / "missing")
     photo(tmp_path / "images/a.png")
-    with pytest.raises(AstadError, match="not a dataset: it holds images"):
+    with pytest.raises(AstadError, match=r"not a labelled dataset.*images/a\.png"):
         open_dataset(tmp_path)
     grey(tmp_path / "labels/b.png", [255])
     with pytest.raises(AstadError, match=r"same name.*a\.png.*b\.png"):
@@ -150,15 +156,15 @@ def test_folders_that_are_not_datasets(tmp_path):
 def test_two_images_of_one_name_are_reported(tmp_path):
     photo(plain_dataset(tmp_path, ["a"]) / "images/a.jpg")
     with pytest.raises(AstadError, match=r"a\.jpg and .*a\.png would be the same frame"):
-        open_dataset(tmp_path)
+        open_dataset(tmp_path, "trainids")
 
 
 def test_bad_frames_fail_alone(tmp_path):
     plain_dataset(tmp_path, [f"{index:02}" for index in range(40)])
     (tmp_path / "labels/00.png").write_bytes(b"cut")
-    grey(tmp_path / "labels/39.png", [*TRAIN_IDS, 40])  # Not among the files that detection reads.
+    grey(tmp_path / "labels/39.png", [*TRAIN_IDS, 40])
     photo(tmp_path / "images/02.png", 3)
-    dataset = open_dataset(tmp_path)
+    dataset = open_dataset(tmp_path, "trainids")
     assert first_row(dataset, 1) == [*TRAIN_IDS, 255]
     for index, cause in ((0, "not a readable image"), (39, "id 40"), (2, "is 3×4 but .* are 6×4")):
         with pytest.raises(AstadError, match=cause):
@@ -166,8 +172,9 @@ def test_bad_frames_fail_alone(tmp_path):
 
 
 def test_one_file_beyond_trainids_casts_doubt_on_all(tmp_path):
-    grey(plain_dataset(tmp_path, "abcd") / "labels/d.png", [*TRAIN_IDS, 20])
-    with pytest.raises(AstadError, match="--label-format"):
+    assert open_dataset(street_dataset(tmp_path)).format_name == "trainids"
+    save(tmp_path / "labels/3.png", np.where(street(3)[1] == 13, np.uint8(20), street(3)[1]))
+    with pytest.raises(AstadError, match="`label_format`"):
         open_dataset(tmp_path)
 
 
@@ -218,9 +225,9 @@ def test_a_linked_photo_cannot_leave_the_allowed_folder(tmp_path):
 
 
 def test_other_manifests(tmp_path):
-    write_manifest(plain_dataset(tmp_path, "a"), format="someone else's")
+    write_manifest(street_dataset(tmp_path), format="someone else's")
     assert open_dataset(tmp_path).format_name == "trainids"
-    for changes, cause in (({"version": 2}, "version 2"), ({"classes": None}, "no valid classes")):
+    for changes, cause in (({"version": 99}, "version 99"), ({"classes": None}, "no valid classes")):
         write_manifest(tmp_path, **changes)
         with pytest.raises(AstadError, match=cause):
             open_dataset(tmp_path)
@@ -236,7 +243,7 @@ def test_linked_folders_are_followed_but_do_not_loop(tmp_path):
         (root / folder / "a/up").symlink_to(root / folder)
         (root / folder / "top").symlink_to(root)
         (root / folder / "self").symlink_to("self")
-    dataset = open_dataset(root)
+    dataset = open_dataset(root, "trainids")
     assert names(dataset) == ["a/b", "more/c"] and not dataset.orphan_images
 
 
@@ -272,7 +279,7 @@ def test_list_photos_takes_a_file_and_refuses_nothing_found(tmp_path):
     ("folder", "label_format", "road_pixels"),
     [
         ("gta5", "auto", 850357),
-        ("carla-0.9.14", "carla-0.9.14", 664864 + 70234),
+        ("carla-0.9.14", "auto", 664864 + 70234),
         ("carla-13-raw", "carla-0.9.13", 89549 + 3971),
     ],
 )
@@ -287,12 +294,13 @@ def test_real_sixteen_bit_file(real_data):
     assert (ids[-1, 640], ids[550, 150]) == (0, 13)
 
 
-@pytest.mark.parametrize("folder", ["carla-0.9.14", "carla-13-raw", "carla-0.9.13-palette", "idda", "synthia-seqs"])
+@pytest.mark.parametrize("folder", ["carla-13-raw", "carla-0.9.13-palette", "idda", "synthia-seqs"])
 def test_real_files_that_do_not_reveal_their_format(real_data, folder):
-    with pytest.raises(AstadError, match="--label-format"):
+    with pytest.raises(AstadError, match="`label_format`"):
         open_dataset(real_data / "formats" / folder)
 
 
-@pytest.mark.parametrize("folder", ["synthetic", "real-bdd100k", "real-camvid"])
+@pytest.mark.parametrize("folder", ["synthetic", "real-bdd100k", "real-camvid", "real-cityscapes", "clip-camvid"])
 def test_real_trainid_datasets(real_data, folder):
-    assert open_dataset(real_data / folder).format_name == "trainids"
+    dataset = open_dataset(real_data / folder)
+    assert dataset.format_name == "trainids" and not dataset_doubts(dataset)

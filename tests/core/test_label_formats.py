@@ -66,8 +66,6 @@ def test_id_formats_have_no_gaps(name, count):
 @pytest.mark.parametrize(
     ("name", "write", "values", "expected"),
     [
-        ("a.png", grey, [*TRAIN_IDS, 255], [*TRAIN_IDS, 255]),
-        ("a.png", grey, [255], [255]),
         ("a_labelTrainIds.png", grey, TRAIN_IDS, TRAIN_IDS),
         ("a_gtFine_labelIds.png", grey, CITYSCAPES_IDS, TRAIN_IDS),
         ("a.png", indexed, TRAIN_IDS, TRAIN_IDS),
@@ -103,6 +101,7 @@ def test_colours_are_detected(tmp_path, colors, expected, alpha):
     ("name", "write", "values", "candidates"),
     [
         ("a.png", grey, TRAIN_IDS, "trainids.*carla-0.9.13"),
+        ("a.png", grey, [*TRAIN_IDS, 255], "trainids, urbansyn"),
         ("a.png", grey, [0, 19], "urbansyn, cityscapes"),
         ("a.png", grey, CITYSCAPES_IDS, "cityscapes.*carla-0.9.14"),
         ("a.png", red, [1, 7, 10, 22], "carla-0.9.13, carla-0.9.14"),
@@ -116,7 +115,7 @@ def test_colours_are_detected(tmp_path, colors, expected, alpha):
     ],
 )
 def test_anything_less_is_refused_with_the_candidates(tmp_path, name, write, values, candidates):
-    with pytest.raises(AstadError, match=f"{candidates}.*--label-format.*label_format"):
+    with pytest.raises(AstadError, match=f"{candidates}.*`label_format`"):
         read_labels(write(tmp_path / name, values))
 
 
@@ -160,7 +159,7 @@ def test_ids_survive_any_way_of_saving(tmp_path_factory, ids, mode):
 @pytest.mark.parametrize("ids", [[255], [5, 255]])
 def test_a_palette_s_filler_is_not_taken_for_road(tmp_path, ids):
     path = save(tmp_path / "a.png", stripes(ids), {index: (index,) * 3 for index in range(19)})
-    assert first_row(path) == ids
+    assert first_row(path, "trainids") == ids
 
 
 @given(ids=class_maps.filter(lambda ids: (ids != 255).any()))

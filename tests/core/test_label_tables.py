@@ -63,7 +63,7 @@ def test_own_classes_are_numbered_by_id(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("1,road\n", "no header"),
+        ("1,0\n2,10\n", "no header"),
         ("id,class\n", "no rows"),
         ("id,class,class\n1,road,sky\n", "two class columns"),
         ("id,class\n1,road\n2,\n", "line 3, has no class"),
