@@ -49,4 +49,6 @@ class ColorTransfer(io.ComfyNode):
         frames = from_image(frames).cpu()
         restyler = ColorRestyler(strength=strength, class_strengths=class_strengths, gamma=gamma)
         images = restyler.restyle(restyler.prepare(photos), frames, labels)
-        return io.NodeOutput(*restyled_results(frames, images, labels, photos))
+        image, *rest = restyled_results(frames, images, labels, photos)
+        # Save Image rounds down, so only whole levels make it write the same bytes as the command.
+        return io.NodeOutput(image.mul_(255).add_(0.5).floor_().div_(255), *rest)

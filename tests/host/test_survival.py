@@ -63,6 +63,7 @@ def test_killing_the_command_and_then_its_server(job, uninterrupted, tmp_path):
 
     second = start_astad(*job, tmp_path, IN_COMFYUI)
     wait_until(lambda: written(tmp_path) >= done + 5 or second.poll() is not None)
+    assert second.poll() is None, second.stdout.read()
     descendant(second, "launch.py").kill()
     assert written(tmp_path) < FRAMES
     finish(second)
