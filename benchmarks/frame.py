@@ -9,11 +9,12 @@ import itertools
 import json
 import statistics
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from support import graph as nodes
@@ -23,6 +24,7 @@ from support.host import import_comfyui, pack_module
 from support.literal_unet import literal_network
 
 from astad_core.jobs.graph import only_node, set_inputs, upstream
+from astad_core.labels.maps import Draw
 from astad_core.scenes import street_scene
 from astad_core.tensors import from_pixels
 from astad_core.transfer.diffusion.schedule import INJECT_FROM, STEPS
@@ -34,6 +36,8 @@ KIND = "sd15-full-size"
 ON_CPU = DEVICE.type == "cpu"
 RUN_STEPS, BATCH = (4, 1) if ON_CPU else (STEPS, 8)
 INVERSION_PASSES, PASSES_PER_STEP, FLOOR_PASSES, SIGMA = 50, 6, 40, 1.0
+VARIANTS = 3
+HOST_WORK = "ours, node: the host's own work for a frame"
 
 
 @dataclass
@@ -72,6 +76,9 @@ def run(options: Options) -> Iterator[Row]:
 def _compared(ours: Iterable[Row], baseline: Row, floor: Row) -> Iterator[Row]:
     for row in ours:
         assert row.seconds and floor.seconds and baseline.seconds
+        if row.what == HOST_WORK:
+            yield row
+            continue
         yield Row(row.what, row.seconds, row.seconds / floor.seconds, "the floor", row.megabytes)
         yield Row(f"{row.what}: speed-up", None, baseline.seconds / row.seconds, "the baseline")
 
@@ -132,7 +139,34 @@ def _in_process(
     with peak_memory() as peak:
         measured = seconds(partial(restyle, frames=frames, labels=labels))
     yield Row(f"ours, node, {name}", clock.whole_frame(measured), megabytes=peak.megabytes)
+    if precision == PRECISION:
+        yield Row(HOST_WORK, _host_work(partial(restyle, frames=frames, labels=labels)) / BATCH)
+        # One photo three times over costs as much as three photos.
+        several = module.Photos(photos.items * VARIANTS, classes, "one_per_frame")
+        prepared = nodes.reference(model, vae=vae, photos=several, steps=RUN_STEPS, megapixels=megapixels)
+        prepared.references([(index,) for index in range(VARIANTS)])
+        rows = [row for row in range(BATCH) for _ in range(VARIANTS)]
+        draws = tuple(Draw(name, variant) for name in labels.names for variant in range(VARIANTS))
+        inputs = {"frames": frames[rows], "labels": replace(labels.rows(rows), given_draws=draws)}
+        measured = seconds(partial(restyle, reference=prepared, **inputs))
+        yield Row(f"ours, node, {name}, each of {VARIANTS} variants", clock.whole_frame(measured) / VARIANTS)
     comfy.model_management.unload_all_models()
+
+
+def _host_work(restyle: Callable[[], object]) -> float:
+    """The node's seconds without the steps, the VAE and the joining of detail, all of which run on the device."""
+    module = pack_module("astad_core.transfer.diffusion.restyler")
+
+    def encode(model: Any, frames: torch.Tensor, megapixels: float) -> torch.Tensor:
+        return torch.zeros(len(frames), 4, frames.shape[2] // 8, frames.shape[3] // 8, device=DEVICE)
+
+    def sample(denoiser: Any, latents: torch.Tensor, seeds: list[int], targets: list, **_: Any) -> list:
+        reference = targets[0].reference
+        replace(reference.schedule, sigmas=(SIGMA,) * (STEPS + 1)).add_noise(latents, seeds)  # Drawn on the host
+        return [(latents, reference.labels.expand(len(latents), -1, -1), latents[:, 0])]
+
+    with patch.multiple(module, encode_frames=encode, sample=sample, decode_frame=lambda codec, edit, frame, *_: frame):
+        return statistics.median(seconds(restyle) for _ in range(15))
 
 
 def _vae_time(vae: Any, frames: torch.Tensor) -> tuple[torch.Tensor, float]:

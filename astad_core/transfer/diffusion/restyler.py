@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...errors import AstadError
-from ...labels.maps import LabelMaps
+from ...labels.maps import LabelMaps, resize_labels
 from ...seeds import named_seed
 from ..color import ColorRestyler
 from ..denoiser import Denoiser, DiffusionModel, Run
@@ -134,10 +134,11 @@ class DiffusionRestyler(Restyler[DiffusionLook, list[Edit]]):
 
         firsts, seeds = rows_by_target[0], self.noise_seeds(labels)
         latents = torch.cat([encode_frames(model, frames[row, None], self.megapixels) for row in firsts])
+        small_ids = resize_labels(labels.ids[firsts], (latents.shape[2], latents.shape[3]))
         work: Callable[[Denoiser], list[Sampled]] = partial(
             sample,
             latents=latents,
-            labels=torch.stack([without_bonnet(labels.ids[row], labels.classes) for row in firsts]),
+            labels=torch.stack([without_bonnet(ids, labels.classes) for ids in small_ids]),
             seeds=[seeds[row] for row in firsts],
             targets=targets,
             parts=self.parts,

@@ -62,6 +62,8 @@ class Schedule:
 
         A frame's noise comes from its own seed, on the CPU, so neither its batch nor the device changes it.
         """
-        shape = (len(self.sigmas), *latents.shape[1:])
-        noise = torch.stack([torch.randn(shape, generator=torch.Generator().manual_seed(s)) for s in seeds], dim=1)
-        return latents + latents.new_tensor(self.sigmas).view(-1, 1, 1, 1, 1) * noise.to(latents)
+        noise = torch.empty(len(seeds), len(self.sigmas), *latents.shape[1:])
+        for own, seed in zip(noise, seeds, strict=True):
+            own.normal_(generator=torch.Generator().manual_seed(seed))
+        sigmas = latents.new_tensor(self.sigmas).view(-1, 1, 1, 1, 1)
+        return torch.addcmul(latents, sigmas, noise.to(latents).transpose(0, 1)).contiguous()
