@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from ..errors import AstadError
 from .folders import Confine
@@ -28,11 +28,11 @@ class _Series:
     suffix: str
     files: list[File]
 
-    @property
+    @cached_property
     def words(self) -> tuple[str, ...]:
         return self.folder_words + self.stem_words
 
-    @property
+    @cached_property
     def folder_words(self) -> tuple[str, ...]:
         return words_of(re.sub(r"\d+", "0", self.folder))
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ..errors import AstadError
-from .deep import is_16_bit_color, read_deep_color, to_8_bits
-from .opening import TIFF_SUFFIXES, Pixels, decoding, open_image
+from .deep import is_16_bit_color, read_16_bit_color, read_deep_grey, read_deep_tiff, to_8_bits
+from .opening import TIFF_SUFFIXES, Pixels, open_image
 from .turning import orientation_of, turn_upright
 
 FLAT_RANGE = 2  # JPEG adds a level or two to a flat colour.
@@ -27,8 +27,7 @@ def read_image(path: Path, at_least: tuple[int, int] | None = None) -> Pixels:
     except AstadError as error:
         if path.suffix.lower() not in TIFF_SUFFIXES or not isinstance(error.__cause__, UnidentifiedImageError):
             raise
-    with decoding(path):  # Pillow has no mode for colours that are floats.
-        return to_8_bits(read_deep_color(path, "tiff")[..., :3])
+    return to_8_bits(read_deep_tiff(path))
 
 
 def is_flat(rgb: Pixels) -> bool:
@@ -39,10 +38,10 @@ def is_flat(rgb: Pixels) -> bool:
 
 def _upright_8_bits(image: Image.Image, path: Path) -> Image.Image:
     if is_16_bit_color(image):
-        values: NDArray[Any] = read_deep_color(path, str(image.format).lower())[..., :3]
+        values: NDArray[Any] = read_16_bit_color(path, str(image.format).lower())[..., :3]
         return Image.fromarray(turn_upright(to_8_bits(values), orientation_of(image)))
     ImageOps.exif_transpose(image, in_place=True)
-    return Image.fromarray(to_8_bits(np.asarray(image))) if image.mode[0] in "IF" else image
+    return Image.fromarray(to_8_bits(read_deep_grey(image))) if image.mode[0] in "IF" else image
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -15,7 +15,7 @@ from ..frames.splits import split_of
 from ..frames.words import tokens_of
 from .classes import UNLABELLED
 from .formats import LabelFormat, Value
-from .frame_tables import combined, names_in
+from .frame_tables import EveryLabel, combined, names_in
 from .table import TABLE_SUFFIXES, read_table
 
 MAX_TABLES = 32
@@ -24,12 +24,14 @@ _MAYBE_TABLE = re.compile(r"names|mapping|^config|^meta\.|^data(set)?\.", re.IGN
 _BLANKS: Sequence[Value] = (0, 255, (0, 0, 0), (224, 224, 192))  # Exporters leave these out. The last is VOC's border.
 
 
-def tables_beside(findings: Findings, labels: Sequence[Path], confine: Confine) -> Iterator[LabelFormat | AstadError]:
-    """Each table, or why it cannot be read. Those whose paths have most in common with the labels' come first."""
+def tables_beside(
+    findings: Findings, example: Path, labels: EveryLabel, confine: Confine
+) -> Iterator[LabelFormat | AstadError]:
+    """Each table, or why it cannot be read. Those whose paths have most in common with `example`'s come first."""
     copies = defaultdict(list)
     for path in _candidates(findings, confine):
         copies[path.name].append(path)
-    own_tokens = set(filter(str.isalnum, tokens_of(labels[0].parent.as_posix())))
+    own_tokens = set(filter(str.isalnum, tokens_of(example.parent.as_posix())))
 
     def distance(paths: list[Path]) -> int:
         return min(sum(t.isalnum() and t not in own_tokens for t in tokens_of(p.as_posix())) for p in spread(paths, 8))
@@ -59,7 +61,7 @@ def _may_be_table(name: str) -> bool:
     return name.lower().endswith(TABLE_SUFFIXES) and bool(_SURELY_TABLE.search(name) or _MAYBE_TABLE.search(name))
 
 
-def _table_from(copies: Sequence[Path], labels: Sequence[Path], confine: Confine) -> LabelFormat:
+def _table_from(copies: Sequence[Path], labels: EveryLabel, confine: Confine) -> LabelFormat:
     """Where files of one name differ, as each split's may, a label file follows the nearest one above it."""
     tables = {}
     for path in copies:
@@ -69,7 +71,7 @@ def _table_from(copies: Sequence[Path], labels: Sequence[Path], confine: Confine
     if all((other.meanings, other.classes) == (first.meanings, first.classes) for other in others):
         return first
     names = {folder: names_in(table) for folder, table in tables.items()}
-    nearest = {label: next((names[up] for up in label.parents if up in names), None) for label in labels}
+    nearest = {label: next((names[up] for up in label.parents if up in names), None) for label in labels()}
     return combined(f"the files {copies[0].name}", nearest)
 
 

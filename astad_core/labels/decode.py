@@ -1,12 +1,15 @@
 """Label files to class ids."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import AstadError
-from ..frames.folders import Confine, anywhere
+from ..frames.folders import Confine, anywhere, files_in
+from ..frames.listing import spread
+from ..frames.words import roles_of, words_of
 from ..images import Pixels
 from .classes import ClassSet
-from .detect import detect_format
+from .detect import DETECTION_FILES, evident_format, refusal
 from .formats import AUTO, FORMAT_NAMES, FORMATS, LabelFormat
 from .manifest import MANIFEST_FORMAT
 from .meaning import decode
@@ -44,4 +47,17 @@ def read_with_format(path: Path, label_format: str, confine: Confine) -> tuple[S
     stored = read_stored(path)
     roots = (folder.parent for folder in path.absolute().parents if folder.name == "labels")
     ours = next(filter(None, (restyled_format(root, chosen, confine) for root in roots)), None)
-    return stored, ours or chosen or detect_format([stored], path)
+    return stored, ours or chosen or evident_format([stored]) or _format_among_others(stored, confine)
+
+
+def _format_among_others(stored: StoredLabels, confine: Confine) -> LabelFormat:
+    """One frame may show too little of a street. In a folder of labels, the others can speak for it."""
+    folder, others = stored.path.absolute().parent, []
+    if "label" in roles_of(words_of(folder.name)):
+        for name in spread([name for name in files_in(folder) if name.endswith(stored.path.suffix)], DETECTION_FILES):
+            with suppress(AstadError):
+                confine(folder / name)
+                others.append(read_stored(folder / name))
+    if evident := evident_format([stored, *others]):
+        return evident
+    raise AstadError(refusal([stored], stored.path))

@@ -7,21 +7,15 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from ..errors import AstadError
 from .classes import CITYSCAPES
 from .formats import FORMATS, Clue, LabelFormat, Value, as_value
 from .meaning import HOW_TO_SET, SMOOTHED, MisfitError, NothingLabelledError, classes_of, decode, describe, values_for
 from .stored import StoredLabels
 from .street import Heights
 
+DETECTION_FILES = 16
+
 _CANDIDATES = [label_format for name, label_format in FORMATS.items() if name == label_format.name]
-
-
-def detect_format(files: Sequence[StoredLabels], source: Path) -> LabelFormat:
-    """The format of `files`, which stand for the file or dataset `source`."""
-    if evident := evident_format(files):
-        return evident
-    raise AstadError(refusal(files, source))
 
 
 def evident_format(files: Sequence[StoredLabels]) -> LabelFormat | None:
@@ -98,6 +92,7 @@ def _holds(clue: Clue, files: Sequence[StoredLabels], label_format: LabelFormat)
 
 
 def refusal(files: Sequence[StoredLabels], source: Path) -> str:
+    """Why `files`, which stand for the file or dataset `source`, have no evident format."""
     found = {value for stored in files for value in stored.ids or stored.colors}
     if found == {0}:
         return (

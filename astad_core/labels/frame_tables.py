@@ -15,11 +15,13 @@ from .table_data import parse
 from .table_rows import Row, fold
 
 Names = dict[Value, str]
+EveryLabel = Callable[[], Sequence[Path]]  # Listing them takes a while, and is seldom needed.
 NO_CLASS = "unlabelled"
 
 
-def _replicator_table(label: Path) -> str:
-    return re.sub(r"(.*)_(\d+)", r"\1_labels_\2", label.stem) + ".json"
+def _replicator_table(label: Path) -> Path:
+    kind, _, number = label.stem.rpartition("segmentation_")
+    return label.with_name(f"{kind}segmentation_labels_{number}.json")
 
 
 def _replicator_names(content: Any, label: Path) -> Names:
@@ -34,8 +36,8 @@ def _replicator_names(content: Any, label: Path) -> Names:
     return names
 
 
-def _solo_table(label: Path) -> str:
-    return label.name.partition(".")[0] + ".frame_data.json"
+def _solo_table(label: Path) -> Path:
+    return label.with_name(label.name.partition(".")[0] + ".frame_data.json")
 
 
 def _solo_names(content: Any, label: Path) -> Names:
@@ -46,20 +48,17 @@ def _solo_names(content: Any, label: Path) -> Names:
     return {(0, 0, 0): NO_CLASS} | {as_value(one["pixelValue"]): one["labelName"] for one in instances}
 
 
-_EXPORTERS: dict[str, tuple[Callable[[Path], str], Callable[[Any, Path], Names]]] = {
+_EXPORTERS: dict[str, tuple[Callable[[Path], Path], Callable[[Any, Path], Names]]] = {
     "Isaac Sim Replicator": (_replicator_table, _replicator_names),
     "Unity SOLO": (_solo_table, _solo_names),
 }
 
 
-def exporter_format(labels: Sequence[Path], confine: Confine) -> LabelFormat | None:
+def exporter_format(examples: Sequence[Path], every_label: EveryLabel, confine: Confine) -> LabelFormat | None:
     """The format of an export whose frames each come with a table, which lists only the classes in that frame."""
-    for exporter, (table_name, read_names) in _EXPORTERS.items():
-        if any(
-            label.with_name(table_name(label)).is_file() and table_name(label) != f"{label.stem}.json"
-            for label in labels[:4]
-        ):
-            tables = {label: _read(label.with_name(table_name(label)), label, read_names, confine) for label in labels}
+    for exporter, (table_of_label, read_names) in _EXPORTERS.items():
+        if any(table_of_label(label).is_file() for label in examples):
+            tables = {label: _read(table_of_label(label), label, read_names, confine) for label in every_label()}
             return combined(f"the tables of {exporter}", tables)
     return None
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import AstadError
 from ..frames.folders import Confine, anywhere
@@ -14,16 +15,21 @@ from ..images import Pixels, read_image
 from .classes import CITYSCAPES, ClassSet
 from .dataset import Dataset
 from .decode import read_with_format
-from .detect import describe_readings, heights, readings
+from .detect import describe_readings, readings
 from .edges import edge_fit, is_misplaced
 from .formats import AUTO, FORMATS, LabelFormat
 from .meaning import HOW_TO_SET, SMOOTHED, decode
 from .stored import MIN_JUDGED_SIDE, StoredLabels
+from .street import Heights
 from .turned import labels_for
 
 CHECKED_FRAMES = 8
 
-_Checked = tuple[StoredLabels, float | None]  # A label file, and its `edge_fit`
+
+class _Checked(NamedTuple):
+    stored: StoredLabels
+    ids: Pixels  # [H, W], turned as the picture is
+    fit: float | None = None  # Its `edge_fit`
 
 
 @dataclass(frozen=True)
@@ -41,20 +47,17 @@ def read_checked_labels(path: Path, label_format: str = AUTO, confine: Confine =
     """As `read_labels`, but refuse labels that are surely being misread."""
     stored, chosen = read_with_format(path, label_format, confine)
     ids = decode(stored, chosen)
-    _refuse(list(_doubts([(stored, None)], chosen, path)))
+    _refuse(list(_doubts([_Checked(stored, ids)], chosen, path)))
     return ids, chosen.classes
 
 
 def read_checked_frame(image: Path, label: Path, label_format: str = AUTO) -> tuple[Pixels, Pixels, ClassSet]:
     """A picture's RGB `[H, W, 3]`, and class ids `[H, W]` that fit it."""
-    ids, classes = read_checked_labels(label, label_format)
+    stored, chosen = read_with_format(label, label_format, anywhere)
     rgb = read_image(image)
-    ids = labels_for(rgb, ids, image, label)
-    if is_misplaced([edge_fit(rgb, ids)]):
-        raise AstadError(
-            f"The boundaries in {label} do not lie on the edges in {image}. Use this picture's own labels."
-        )
-    return rgb, ids, classes
+    ids = labels_for(rgb, decode(stored, chosen), image, label)
+    _refuse(list(_doubts([_Checked(stored, ids, edge_fit(rgb, ids))], chosen, label)))
+    return rgb, ids, chosen.classes
 
 
 def dataset_doubts(dataset: Dataset) -> list[Doubt]:
@@ -67,7 +70,8 @@ def dataset_doubts(dataset: Dataset) -> list[Doubt]:
 def _checked(dataset: Dataset, frame: Frame) -> _Checked | None:
     try:
         stored = dataset.read_stored(frame)
-        return stored, edge_fit(*dataset.read(frame, stored))
+        rgb, ids = dataset.read(frame, stored)
+        return _Checked(stored, ids, edge_fit(rgb, ids))
     except AstadError:  # It will fail as a single frame.
         return None
 
@@ -78,27 +82,27 @@ def _refuse(doubts: Sequence[Doubt]) -> None:
 
 
 def _doubts(checked: Sequence[_Checked], label_format: LabelFormat, source: Path) -> Iterator[Doubt]:
-    files = [stored for stored, _ in checked if min(stored.shape) >= MIN_JUDGED_SIDE]
-    smoothed = [stored.path for stored in files if stored.is_smoothed()]
-    if 2 * len(smoothed) > len(files):
+    checked = [one for one in checked if min(one.ids.shape) >= MIN_JUDGED_SIDE]
+    smoothed = [one.stored.path for one in checked if one.stored.is_smoothed()]
+    if 2 * len(smoothed) > len(checked):
         yield Doubt(f"{smoothed[0]} has blended values along its boundaries. {SMOOTHED}.")
-    if is_misplaced([fit for _, fit in checked]):
+    if is_misplaced([one.fit for one in checked]):
         yield Doubt(
             f"The labels in {source} do not fit their pictures: their boundaries do not lie on the pictures' edges. "
             "They may be other frames' labels, or be shifted, cropped or flipped. `astad check` draws them."
         )
-    if files and (doubt := _format_doubt(files, label_format, source)):
+    if checked and (doubt := _format_doubt(checked, label_format, source)):
         yield doubt
 
 
-def _format_doubt(files: Sequence[StoredLabels], label_format: LabelFormat, source: Path) -> Doubt | None:
+def _format_doubt(checked: Sequence[_Checked], label_format: LabelFormat, source: Path) -> Doubt | None:
     """Only classes that are called road and sky, or a format made for streets, are held to what a street is like."""
-    reading = heights(files, label_format)
+    reading = Heights(label_format.classes, (one.ids for one in checked))
     unlabelled = reading.share("unlabelled")
     if reading.is_street() and unlabelled <= 0.5:
         return None
     for_streets = label_format.name in FORMATS and label_format.classes == CITYSCAPES
-    others = readings(files) if for_streets and not reading.is_street() else {}
+    others = readings([one.stored for one in checked]) if for_streets and not reading.is_street() else {}
     better = [name for name, other in others.items() if other.is_street()]
     signs = []
     if reading.sky_is_under_road():

@@ -13,15 +13,13 @@ from ..frames.listing import spread
 from ..frames.pairing import Findings
 from .beside import tables_beside
 from .classes import CITYSCAPES, UNLABELLED
-from .detect import evident_format, is_evident, mostly_fits, refusal
+from .detect import DETECTION_FILES, evident_format, is_evident, mostly_fits, refusal
 from .formats import LabelFormat
 from .frame_tables import exporter_format, names_in
 from .meaning import HOW_TO_SET, MisfitError, classes_of, decode, values_for
 from .restyled import restyled_format
 from .stored import StoredLabels, read_stored
 from .table_rows import fold
-
-DETECTION_FILES = 16
 
 
 class _Sample:
@@ -32,7 +30,6 @@ class _Sample:
         self._labels = [label for _, label, _ in sorted(encoding.pairs, key=lambda pair: pair[0].relative)]
         self.unreadable: list[AstadError] = []
 
-    @cached_property
     def every_path(self) -> list[Path]:
         return list(map(self._listing.path, self._labels))
 
@@ -93,10 +90,10 @@ def _detected(samples: Sequence[_Sample], findings: Findings, confine: Confine) 
 def _format_of(sample: _Sample, findings: Findings, confine: Confine) -> LabelFormat:
     if not sample.files:
         raise UnsettledError(str(sample.unreadable[0]))
-    if exported := exporter_format(sample.every_path, confine):
+    if exported := exporter_format([stored.path for stored in sample.files], sample.every_path, confine):
         return exported
     evident, complaints = evident_format(sample.files), []
-    for table in tables_beside(findings, sample.every_path, confine):
+    for table in tables_beside(findings, sample.files[0].path, sample.every_path, confine):
         if complaint := table if isinstance(table, AstadError) else _misfit(sample.files, table):
             complaints.append(complaint)
         elif isinstance(table, LabelFormat):

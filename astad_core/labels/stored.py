@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from ..errors import AstadError
 from ..images import Pixels, open_image
-from ..images.deep import is_16_bit_color, read_deep_color
+from ..images.deep import is_16_bit_color, read_16_bit_color
 from .formats import Color
 
 MAX_VALUES = 4096
@@ -93,7 +93,7 @@ def _read_pixels(path: Path) -> tuple[str, NDArray[Any], list[Color]]:
                 "Save labels as PNG."
             )
         if is_16_bit_color(image):  # Pillow would keep only the high bytes, which turns every class into 0.
-            return "rgb16", read_deep_color(path, str(image.format).lower())[..., 0], []
+            return "rgb16", read_16_bit_color(path, str(image.format).lower())[..., 0], []
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "P":
             return "palette", np.asarray(image), _palette(image)

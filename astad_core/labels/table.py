@@ -35,9 +35,7 @@ def read_table(path: Path) -> LabelFormat:
         return table_of(data_rows(path, text), str(path))
     if rows := headed_rows(path, text):
         return table_of(rows, str(path), typed=True)
-    if rows := listed_rows(path, text):
-        return table_of(rows, str(path))
-    raise AstadError(f"{path} has no header. Start it with the line `id,class` or `color,class`.")
+    return table_of(listed_rows(path, text), str(path))
 
 
 def table_of(rows: Sequence[Row], name: str, typed: bool = False) -> LabelFormat:

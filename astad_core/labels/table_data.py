@@ -22,7 +22,8 @@ def parse(path: Path, text: str) -> Any:
     try:
         return json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise AstadError(f"{path} is not valid {path.suffix[1:].upper()} ({error}). Correct it.") from error
+        cause = " ".join(str(error).split())
+        raise AstadError(f"{path} is not valid {path.suffix[1:].upper()} ({cause}). Correct it.") from error
 
 
 def data_rows(path: Path, text: str) -> list[Row]:
@@ -41,9 +42,7 @@ def data_rows(path: Path, text: str) -> list[Row]:
 
 def value_cells(value: Any) -> _Cells:
     """An id or a colour, however it is spelled, without its alpha. Empty for anything else."""
-    if isinstance(value, list) and all(isinstance(part, int | float) for part in value):
-        value = " ".join(map(str, value))
-    text = _text(value)
+    text = _spelled(value)
     if re.fullmatch(r"-?\d+(\.0)?", text):
         return {"id": text}
     if re.fullmatch(r"#[0-9a-fA-F]{6}([0-9a-fA-F]{2})?", text):
@@ -74,10 +73,14 @@ def _record(record: dict[Any, Any]) -> _Cells:
     cells: _Cells = {}
     for column, item in zip(columns_of(list(map(_text, record))), record.values(), strict=True):
         if column in ("id", "color"):
-            cells |= value_cells(item) or {column: _text(item)}
+            cells |= value_cells(item) or {column: _spelled(item)}
         elif column:
             cells[column] = _text(item)
     return cells | ({"class": _text(record["readable"])} if "readable" in record else {})  # Mapillary's plain names
+
+
+def _spelled(value: Any) -> str:
+    return " ".join(_text(part) or "?" for part in value) if isinstance(value, list) else _text(value)
 
 
 def _text(value: Any) -> str:

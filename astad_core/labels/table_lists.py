@@ -3,39 +3,55 @@
 import re
 from pathlib import Path
 
+from ..errors import AstadError
 from ..frames.folders import split_suffix
 from ..images import IMAGE_SUFFIXES
-from .table_rows import Row
+from .table_rows import Row, columns_of
 
+MAX_LINE = 200
 _NUMBERS = r"\d+(?:[\s,;:]+\d+){0,3}"
-_NAME = r"[^\W\d][^:;,\t]*?"
-_LINE = re.compile(rf"(?:({_NUMBERS})[\s,;:=]+)?({_NAME})(?:[\s,;:=]+({_NUMBERS}))?[\s,;]*(?::[^:]*:[^:]*)?")
-_MAX_LINE = 200
+_LINE = re.compile(
+    rf"(?:(?P<before>{_NUMBERS})[\s,;:=]+)?(?P<name>[^\W\d][^:\t]*?)(?:[\s,;:=]+(?P<after>{_NUMBERS}))?(?::[^:]*:[^:]*)?"
+)
+_HOW_TO_WRITE = "Write every line in one form, or start the table with the line `id,class` or `color,class`"
 
 
-def listed_rows(path: Path, text: str) -> list[Row] | None:
-    """None unless every line has the same form. The names of a plain list are numbered from 0."""
-    numbered = [(number, line.strip().strip('"')) for number, line in enumerate(text.splitlines(), 1)]
-    lines = [(number, line) for number, line in numbered if line.strip(",; ") and not line.startswith("#")]
-    lines = [(number, line) for number, line in lines if line != "__ignore__"]  # Labelme's id -1
-    matches = [match for _, line in lines if len(line) <= _MAX_LINE and (match := _LINE.fullmatch(line))]
-    if not matches or len(matches) < len(lines) or split_suffix(lines[0][1])[1] in IMAGE_SUFFIXES:
-        return None
-    numbers = [re.findall(r"\d+", f"{match[1] or ''} {match[3] or ''}") for match in matches]
-    counts = {len(found) for found in numbers}
-    if 0 in counts and not any(match[1] or re.search("[,;:\t]", match[0].rstrip(",;")) for match in matches):
-        return [Row(path, n, {"id": str(i), "class": line.rstrip(",; ")}) for i, (n, line) in enumerate(lines)]
-    if counts not in ({1}, {3}, {4}):
-        return None
-    return [
-        Row(path, number, _cells(match[2], found))
-        for (number, _), match, found in zip(lines, matches, numbers, strict=True)
-    ]
+def listed_rows(path: Path, text: str) -> list[Row]:
+    """Every line must have the same form. The names of a plain list are numbered from 0."""
+    numbered = ((number, line.replace('"', "").strip(",; \t\xa0")) for number, line in enumerate(text.splitlines(), 1))
+    lines = {number: line for number, line in numbered if line and line[0] != "#" and line != "__ignore__"}
+    if lines and columns_of([lines[min(lines)]]) in (["class"], ["name"]):  # The heading of a single column
+        del lines[min(lines)]
+    if not lines:
+        raise AstadError(f"{path} has no rows. Add one for each id or colour.")
+    if all(_is_plain_name(line) for line in lines.values()) and not all(map(_numbers, lines.values())):
+        return [Row(path, number, {"id": str(index), "class": lines[number]}) for index, number in enumerate(lines)]
+    rows = [Row(path, number, _cells(line)) for number, line in lines.items()]
+    for row in rows:
+        if not row.cells or row.cells.keys() != rows[0].cells.keys():
+            raise row.error(f"has {lines[row.line][:40]!r}, and the table has no header. {_HOW_TO_WRITE}")
+    return rows
 
 
-def _cells(name: str, numbers: list[str]) -> dict[str, str]:
-    """An id, a colour, or an id and then a colour."""
-    cells = {"class": name}
+def _is_plain_name(line: str) -> bool:
+    """A list of files is no list of classes."""
+    return bool(re.fullmatch(r"[^\W\d][^:;,\t]*", line)) and split_suffix(line)[1] not in IMAGE_SUFFIXES
+
+
+def _match(line: str) -> re.Match[str] | None:
+    return _LINE.fullmatch(line) if len(line) <= MAX_LINE else None
+
+
+def _numbers(line: str) -> list[str]:
+    return re.findall(r"\d+", f"{match['before'] or ''} {match['after'] or ''}") if (match := _match(line)) else []
+
+
+def _cells(line: str) -> dict[str, str]:
+    """A name with an id, a colour, or an id and then a colour. Empty for any other line."""
+    match, numbers = _match(line), _numbers(line)
+    if not match or len(numbers) not in (1, 3, 4):
+        return {}
+    cells = {"class": match["name"]}
     if len(numbers) != 3:
         cells["id"] = numbers[0]
     if len(numbers) >= 3:

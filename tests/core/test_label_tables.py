@@ -26,6 +26,9 @@ def table(folder, text, encoding="utf-8"):
         "class\tnote\tid\nvoid\t\t0\n\nroad\tand lines\t1.0\nTrafficLight\t\t002\n",
         'Our labels,,\n,,\n id , class ,\n# ground\n"1", road\u00a0,\n2,6,\n0,-1,\n1,road,\n',
         "name,id,train_id\nNone,0,255\nRoad,1,0\nSignal,2,6\n",
+        '"0","void"\n"1","road"\n"2","traffic light",\n',
+        "name\nvoid\nroad\ntraffic light\n",
+        "id,name,category\n0,void,x\n1,road,flat\n2,traffic light,object\n",
         "id,name,class\n0,Other,unlabeled\n1,Asphalt,road\n2,Signal,traffic light\n",
     ],
 )
@@ -64,6 +67,7 @@ def test_own_classes_are_numbered_by_id(tmp_path):
     ("text", "cause"),
     [
         ("1,0\n2,10\n", "no header"),
+        ("1 road\n2 3 sky\n", "line 2, has '2 3 sky'"),
         ("id,class\n", "no rows"),
         ("id,class,class\n1,road,sky\n", "two class columns"),
         ("id,class\n1,road\n2,\n", "line 3, has no class"),
@@ -112,3 +116,23 @@ def test_a_draft_works_once_completed(tmp_path, name, stray):
         read_table(path)
     path.write_text(path.read_text().replace(",\n", ",car\n"))
     assert read_table(path).meanings == {**FORMATS[name].meanings, stray: 13}
+
+
+class_names = st.lists(st.from_regex(r"[a-z]{2}_[xü]( [a-z]{3})?", fullmatch=True), min_size=1, max_size=9, unique=True)
+
+
+@given(names=class_names, form=st.sampled_from(["{name}", "{id} {name}", "{name}: {id}", "{id}\t{name}\t1 2 {id}"]))
+def test_any_list_is_read_back(tmp_path_factory, names, form):
+    text = "\r\n".join(form.format(id=index, name=name) for index, name in enumerate(names))
+    label_format = read_table(table(tmp_path_factory.mktemp("list"), text))
+    assert [label_format.classes.names[label_format.meanings[index]] for index in range(len(names))] == names
+
+
+@pytest.mark.parametrize(("color", "expected"), [('["1", "2", "3"]', (1, 2, 3)), ("[1, null, 3]", None)])
+def test_a_colour_in_json_is_never_dropped(tmp_path, color, expected):
+    (tmp_path / "a.json").write_text(f'[{{"name": "road", "color": {color}}}]')
+    if expected:
+        assert read_table(tmp_path / "a.json").meanings[expected] == 0
+    else:
+        with pytest.raises(AstadError, match="entry 1, has the colour"):
+            read_table(tmp_path / "a.json")

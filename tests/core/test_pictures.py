@@ -1,9 +1,9 @@
 import contextlib
-import struct
 
 import av
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, PngImagePlugin
@@ -71,39 +71,28 @@ def turned(orientation):
     return exif
 
 
-def float_tiff(path, values):
-    """Uncompressed RGB floats, which Pillow cannot write."""
-    height, width, _ = values.shape
-    tags = {256: width, 257: height, 258: 32, 259: 1, 262: 2, 273: 8, 277: 3, 278: height, 279: values.size * 4, 339: 3}
-    triples = 8 + values.size * 4
-    entries = [
-        struct.pack("<HHII", tag, *((3, 3, triples + 6 * (tag == 339)) if tag in (258, 339) else (4, 1, value)))
-        for tag, value in tags.items()
-    ]
-    body = values.astype("<f4").tobytes() + struct.pack("<7H", 32, 32, 32, 3, 3, 3, len(tags)) + b"".join(entries)
-    path.write_bytes(b"II*\0" + struct.pack("<I", triples + 12) + body + bytes(4))
-    return path
-
-
-@pytest.mark.parametrize("white", [255, 1023, 4095, 16383, 65535])
+@pytest.mark.parametrize("white", [255, 1023, 4080, 4095, 16383, 65535])
 def test_fewer_bits_in_a_16_bit_png(tmp_path, white):
     values = (NOISE / 255 * white).round().astype(np.uint16)
-    assert error_of(png16(tmp_path / "color.png", values), NOISE).max() == 0
+    assert error_of(png16(tmp_path / "color.png", values), NOISE).max() <= (white == 4080)
     Image.fromarray(values[..., 0]).save(tmp_path / "grey.png")
-    assert error_of(tmp_path / "grey.png", NOISE[..., :1]).max() == 0
+    assert error_of(tmp_path / "grey.png", NOISE[..., :1]).max() <= (white == 4080)
 
 
 def test_a_dark_16_bit_picture_stays_dark(tmp_path):
     assert error_of(png16(tmp_path / "a.png", NOISE // 20 * np.uint16(257)), NOISE // 20).max() == 0
 
 
-@pytest.mark.parametrize(("dtype", "white"), [("f4", 1), ("f4", 255), ("f4", 65535), ("i4", 65535), ("i4", 2**31 - 1)])
-def test_float_and_32_bit_tiffs(tmp_path, dtype, white):
+@pytest.mark.parametrize(
+    ("dtype", "white"),
+    [("f2", 1), ("f4", 1), ("f8", 1), ("f4", 255), ("f4", 65535), ("i4", 2**31 - 1), ("u4", 2**32 - 1), ("u2", 65535)],
+)
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib", "tile": (16, 16)}])
+def test_float_and_32_bit_tiffs(tmp_path, dtype, white, options):
     values = (NOISE / 255 * white).astype(dtype)
-    Image.fromarray(values[..., 0]).save(tmp_path / "grey.tif")
-    assert error_of(tmp_path / "grey.tif", NOISE[..., :1]).max() == 0
-    if dtype == "f4":
-        assert error_of(float_tiff(tmp_path / "color.tif", values), NOISE).max() == 0
+    tifffile.imwrite(tmp_path / "grey.tif", values[..., 0], **options)
+    tifffile.imwrite(tmp_path / "color.tif", values, photometric="rgb", **options)
+    assert error_of(tmp_path / "grey.tif", NOISE[..., :1]).max() == 0 == error_of(tmp_path / "color.tif", NOISE).max()
 
 
 def test_a_colour_profile_is_applied(tmp_path):
