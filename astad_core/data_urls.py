@@ -8,7 +8,7 @@ from PIL import Image
 from .images import Pixels
 
 
-def data_url(rgb: Pixels, largest: tuple[int, int]) -> str:
+def data_url(rgb: Pixels, largest: tuple[int, int] = (640, 640)) -> str:
     """RGB `[H, W, 3]` as a JPEG that fits within `largest` (width, height)."""
     picture = Image.fromarray(rgb)
     picture.thumbnail(largest, reducing_gap=1.0)

@@ -6,7 +6,7 @@ from torch import Tensor
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.transfer.color import ColorRestyler
 from ..astad_core.transfer.photos import Photos
-from .restyled import restyled_results
+from .restyled import restyled_results, with_prior_labels
 from .sockets import (
     CATEGORY,
     PHOTOS,
@@ -48,7 +48,7 @@ class ColorTransfer(io.ComfyNode):
     ) -> io.NodeOutput:
         frames = from_image(frames).cpu()
         restyler = ColorRestyler(strength=strength, class_strengths=class_strengths, gamma=gamma)
-        images = restyler.restyle(restyler.prepare(photos), frames, labels)
+        images = restyler.restyle(restyler.prepare(photos), frames, with_prior_labels(frames, labels, photos))
         image, *rest = restyled_results(frames, images, labels, photos)
         # Save Image rounds down, so only whole levels make it write the same bytes as the command.
         return io.NodeOutput(image.mul_(255).add_(0.5).floor_().div_(255), *rest)

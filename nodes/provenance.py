@@ -46,6 +46,9 @@ class ComfyHost:
             return [Path(path) for path in found if path][:1]
         return []
 
+    def device(self) -> torch.device:
+        return comfy.model_management.get_torch_device()
+
     def precision(self) -> str:
         manager = comfy.model_management
         unet, vae = manager.unet_dtype(), manager.vae_dtype(manager.vae_device(), [torch.bfloat16, torch.float32])

@@ -3,12 +3,15 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cache
 
 from torch import Tensor
 
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.scores.frame import Scores, frame_scores
 from ..astad_core.transfer.photos import Photos
+from ..astad_core.transfer.unlabelled import with_inferred_labels
+from .host.models import ManagedEncoder
 from .sockets import to_image
 
 
@@ -25,7 +28,10 @@ def restyled_results(
     frames: Tensor, images: Tensor, labels: LabelMaps, photos: Photos
 ) -> tuple[Tensor, RestyledLabels, list[float]]:
     """The values of `restyled_outputs`, from `frames` and their restyled `images`, both `[B, 3, H, W]`."""
-    image, scores = to_image(images), list(map(frame_scores, frames, images, labels.ids))
+    image, scores = (
+        to_image(images),
+        [frame_scores(*row, labels.classes) for row in zip(frames, images, labels.ids, strict=True)],
+    )
     parts = {part.name: getattr(labels, part.name) for part in fields(LabelMaps)}
     restyled = RestyledLabels(**parts, photos=photos, scores=scores, scored_image=weakref.ref(image))
     return image, restyled, [own["fidelity"] for own in scores]
@@ -34,3 +40,9 @@ def restyled_results(
 def known_scores(image: Tensor, labels: LabelMaps) -> list[Scores]:
     """Empty unless `image` is the very one that came with `labels`, since a node between may have changed it."""
     return labels.scores if isinstance(labels, RestyledLabels) and labels.scored_image() is image else []
+
+
+def with_prior_labels(frames: Tensor, labels: LabelMaps, photos: Photos) -> LabelMaps:
+    """For restyling frames that have no label map."""
+    managed = cache(ManagedEncoder)  # An encoder stays on the device for as long as it is referred to.
+    return with_inferred_labels(frames, labels, photos.bank, lambda name: managed(name).encoder)

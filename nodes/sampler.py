@@ -22,7 +22,7 @@ from ..astad_core.transfer.sizing import resize
 from .host.conditioning import Guidance
 from .host.model import ComfyModel
 from .patches import parts_of
-from .restyled import restyled_results
+from .restyled import restyled_results, with_prior_labels
 from .sockets import (
     CATEGORY,
     REFERENCE,
@@ -101,13 +101,14 @@ class Sampler(io.ComfyNode):
             )
 
         restyler = DiffusionRestyler(model=adapter, parts=parts_of(model), **reference.options | options)
-        restyler.check(reference, frames, labels)
-        edits = restyler.fit(reference, frames, labels)
-        images = restyler.apply(edits, frames, labels)
+        inferred = with_prior_labels(frames, labels, reference.photos)
+        restyler.check(reference, frames, inferred)
+        edits = restyler.fit(reference, frames, inferred)
+        images = restyler.apply(edits, frames, inferred)
         latents = torch.stack([edit.original.lerp(edit.edited, restyler.strength) for edit in edits])
         return io.NodeOutput(
             *restyled_results(frames, images, replace(labels, seeds=restyler.noise_seeds(labels)), reference.photos),
-            to_image(_reference_maps(edits, labels.classes)),
+            to_image(_reference_maps(edits, inferred.classes)),
             _alpha_masks(edits, frames.shape[2:]),
             {"samples": adapter.codec.unscaled(latents).cpu()},
         )

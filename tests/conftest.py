@@ -22,3 +22,5 @@ def quick_prior(monkeypatch):
     from support.quick_prior import quick_encoder
 
     monkeypatch.setattr("astad_core.jobs.styling.load_encoder", lambda name: quick_encoder())
+    monkeypatch.setattr("astad_core.scores.gap.load_encoder", lambda name: quick_encoder())
+    monkeypatch.setattr("astad_core.scores.gap_features.PATCHES", 72)

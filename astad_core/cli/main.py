@@ -14,6 +14,7 @@ COMMANDS = {
     "prior": "infer label maps for real photos",
     "check": "inspect a dataset before spending GPU time on it",
     "batch": "restyle a whole dataset",
+    "gap": "measure how far datasets are from unlabelled photos",
     "train": "train a segmenter, with or without SHADE",
     "evaluate": "score a segmenter on a labelled dataset",
     "pilot": "measure whether restyled frames help",

@@ -76,6 +76,10 @@ def add_restyle_options(parser: argparse.ArgumentParser, reference_required: boo
     add_server_options(parser)
 
 
+def add_trust_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trust-labels", action="store_true", help="skip the check that labels fit their pictures")
+
+
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 

@@ -39,7 +39,8 @@ class Findings:
         return AstadError(
             f"{self.listing.base} is not a labelled dataset: no picture has a label map of the same name. "
             f"Pictures: {found}. Other images: {describe(others, 2) or 'none'}. {HOW_TO_STATE}, "
-            "such as rgb/*.jpg and seg/*_mask.png."
+            "such as rgb/*.jpg and seg/*_mask.png. Pictures that have none are restyled with `mirror`, after setting "
+            "unlabelled on ASTAD Open Dataset if a workflow does it."
         )
 
 

@@ -41,8 +41,8 @@ def write_png(path: Path, pixels: Pixels, texts: Mapping[str, str] = {}) -> None
         Image.fromarray(pixels).save(scratch, pnginfo=header, **FAST_PNG)
 
 
-def write_like(path: Path, rgb: Pixels, source: Path) -> None:
-    """Write upright RGB `[H, W, 3]` in the file type of `source`, with 8 bits a channel.
+def bytes_like(rgb: Pixels, source: Path) -> bytes:
+    """Encode upright RGB `[H, W, 3]` in the file type of `source`, with 8 bits a channel.
 
     The pixels are stored turned as the source's are, so that its boxes and masks still fit. Its alpha channel is kept.
     """
@@ -54,8 +54,9 @@ def write_like(path: Path, rgb: Pixels, source: Path) -> None:
     if orientation != UPRIGHT:
         options["exif"] = Image.Exif()
         options["exif"][ExifTags.Base.Orientation] = orientation
-    with atomic_path(path) as scratch:
-        image.save(scratch, **options)
+    encoded = io.BytesIO()
+    image.save(encoded, **options)
+    return encoded.getvalue()
 
 
 def _storage(source: Path) -> tuple[str, int, Image.Image | None]:

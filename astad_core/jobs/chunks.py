@@ -12,10 +12,12 @@ from torch import Tensor
 from ..errors import AstadError
 from ..files import file_hash, file_stamp
 from ..frames.frame import Frame
-from ..images import Pixels, is_flat, open_image
+from ..images import Pixels, open_image
 from ..labels.dataset import Dataset
-from ..labels.maps import Draw, LabelMaps
+from ..labels.maps import LabelMaps
 from ..tensors import from_pixels
+from .anchors import clips_of
+from .frame_reading import read_frame
 
 CHUNK_PIXELS = 16 * 2048 * 1080  # Sixteen 2K frames, or one of 8K
 
@@ -40,18 +42,15 @@ class Chunk:
     def batch(self, sources: Sequence[Source]) -> tuple[Tensor, LabelMaps]:
         """Some `sources` of one size as frames `[B, 3, H, W]` with their labels: a row for each variant of each."""
         rows = [(source, variant) for source in sources for variant in range(self.variants)]
+        clips = clips_of(self.dataset)
         labels = LabelMaps(
             torch.from_numpy(np.stack([source.ids for source, _ in rows])),
             self.dataset.classes,
             tuple(source.frame.name for source, _ in rows),
-            given_draws=tuple(draw_of(source.frame, variant) for source, variant in rows),
+            given_draws=tuple(clips.draw(source.frame, variant) for source, variant in rows),
+            anchors=tuple(clips.anchors(source.frame) for source, _ in rows),
         )
         return from_pixels(np.stack([source.rgb for source, _ in rows])), labels
-
-
-def draw_of(frame: Frame, variant: int = 0) -> Draw:
-    """The frames of a clip draw the same look and noise."""
-    return Draw(frame.clip or frame.name, variant)
 
 
 def within_memory(dataset: Dataset, frames: Sequence[Frame], variants: int = 1) -> Iterator[list[Frame]]:
@@ -102,9 +101,7 @@ def has_picture(frame: Frame, inputs: dict[str, Any]) -> bool:
 
 
 def _read_source(dataset: Dataset, frame: Frame) -> Source:
-    rgb, ids = dataset.read(frame)
-    if is_flat(rgb):
-        raise AstadError(f"{frame.image} is one flat colour. Render it again, or remove it.")
+    rgb, ids = read_frame(dataset, frame)
     return Source(frame, rgb, ids, {"sha256": list(map(file_hash, frame.sources)), "stamps": stamps(frame)})
 
 

@@ -1,12 +1,13 @@
 """The files of an output folder, each either in its place or set aside."""
 
 import os
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..errors import AstadError
-from ..files import PARTIAL_SUFFIX, atomic_path
+from ..files import PARTIAL_SUFFIX, atomic_path, file_stamp
 from ..frames.folders import Confine
 
 ASIDE_FOLDER = ".set-aside"  # Hidden, so that no reader takes it for part of the dataset
@@ -32,6 +33,14 @@ class OutputFiles:
     def write(self, relative: str, content: bytes) -> None:
         with atomic_path(self.path(relative)) as scratch:
             scratch.write_bytes(content)
+
+    def copy(self, relative: str, source: Path) -> None:
+        """A copy that has its source's size and date is left as it is."""
+        target = self.path(relative)
+        if not target.is_file() or file_stamp(target) != file_stamp(source):
+            with atomic_path(target) as scratch:
+                shutil.copyfile(source, scratch)
+            os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from ..errors import AstadError
-from ..images import Pixels
+from ..labels.classes import ClassSet
 from ..labels.maps import resize_labels
 from ..storage import TensorFile
-from ..tensors import to_pixels
-from ..transfer.photos import Photos
+from ..tensors import from_pixels, to_pixels
+from ..transfer.photos import Photo, Photos
 from ..transfer.sizing import shrink_to
 
 PHOTOS_NAME = ".photos.safetensors"
@@ -28,13 +28,14 @@ def keep_photos(path: Path, photos: Photos, bank: str | None) -> None:
         small = shrink_to(photo.pixels[None], MEGAPIXELS)[0]
         tensors[f"rgb {index}"] = torch.from_numpy(to_pixels(small))
         tensors[f"ids {index}"] = resize_labels(photo.labels[None], (small.shape[1], small.shape[2]))[0].clone()
-    PHOTOS_FILE.save(path, tensors, {"bank": bank, "count": len(photos.items)})
+    PHOTOS_FILE.save(path, tensors, {"bank": bank, "count": len(photos.items), "classes": photos.classes.to_dict()})
 
 
-def kept_photos(path: Path) -> list[tuple[Pixels, Pixels]]:
-    """Each photo's RGB `[H, W, 3]` and class ids `[H, W]`. There are none until a frame has been restyled."""
+def kept_photos(path: Path) -> Photos | None:
+    """There are none until a frame has been restyled."""
     try:
         tensors, details = PHOTOS_FILE.load(path)
     except AstadError:
-        return []
-    return [(tensors[f"rgb {index}"].numpy(), tensors[f"ids {index}"].numpy()) for index in range(details["count"])]
+        return None
+    pairs = ((from_pixels(tensors[f"rgb {i}"].numpy()), tensors[f"ids {i}"]) for i in range(details["count"]))
+    return Photos(tuple(Photo(rgb, ids, ids) for rgb, ids in pairs), ClassSet.from_dict(details["classes"]))

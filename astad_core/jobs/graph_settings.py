@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import torch
+
 from ..transfer.methods import METHODS
 from .graph import Graph, is_link, upstream
 from .settings import Settings, files_setting, method_settings, text_setting
@@ -33,6 +35,8 @@ class Host(Protocol):
 
     def files(self, class_type: str, inputs: Mapping[str, Any], name: str) -> Sequence[Path]:
         """Those that the node reads because of its input `name`."""
+
+    def device(self) -> torch.device: ...
 
     def precision(self) -> str:
         """That a diffusion model would run in."""
@@ -73,7 +77,7 @@ def graph_settings(graph: Graph, save_id: str, host: Host) -> Settings:
 
 def _method(name: str, host: Host) -> Settings:
     precision = {"precision": host.precision()} if METHODS[name].needs_checkpoint else {}
-    return method_settings(name, METHODS[name]) | precision
+    return method_settings(name, METHODS[name], host.device()) | precision
 
 
 def _without_placing_inputs(graph: Graph) -> Graph:

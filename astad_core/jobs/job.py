@@ -12,6 +12,7 @@ from typing import Protocol
 from ..errors import AstadError
 from ..frames.frame import Frame
 from ..labels.dataset import Dataset
+from ..labels.plausibility import require_plausible
 from ..progress import SILENT, Watcher
 from .chunks import within_memory
 from .cluster import Cluster
@@ -24,9 +25,17 @@ from .worker import LocalWorker, Worker
 
 CHUNKS_AT_ONCE = 64  # Sizing a chunk opens its files, which need not be done for all before the first is restyled.
 
+LABELLED_BY_PRIOR = "The frames have no label maps, so the prior labels them from the bank."
+NOT_LABELLED = (
+    "The frames have no label maps and there is no bank, so each gets one overall change, not one for each class."
+)
+
 
 class RemoteStyling(Protocol):
     """A restyler with its photos, to be run by another process."""
+
+    @property
+    def bank(self) -> Path | None: ...
 
     def worker(self, folder: OutputFolder) -> Worker: ...
 
@@ -40,6 +49,8 @@ class Job:
     styling: Styling | RemoteStyling
     output: Path
     variants: int = 1
+    mirror: bool = False  # Write the source's own tree, with only its pictures replaced
+    trust_labels: bool = False  # Skip the check that the labels fit their pictures
     only: frozenset[str] | None = None  # The names of the frames to restyle, if not all
 
     def __post_init__(self) -> None:
@@ -52,6 +63,10 @@ class Job:
             raise AstadError(f"A chunk must hold between 1 and {MAX_CHUNK_FRAMES} frames, not {chunk}.")
         folder = self.folder
         folder.check_usable()
+        if not self.trust_labels:
+            require_plausible(self.dataset)
+        if not self.dataset.labelled:
+            watcher.note(LABELLED_BY_PRIOR if self.styling.bank else NOT_LABELLED)
         if reason := folder.bank.why_outdated():
             watcher.note(f"The bank is outdated, since {reason}. It will be learnt again, and every frame redone.")
         missing = folder.missing(self.frames)
@@ -77,7 +92,7 @@ class Job:
 
     @property
     def folder(self) -> OutputFolder:
-        return OutputFolder(self.output.absolute(), self.dataset, self.variants)
+        return OutputFolder(self.output.absolute(), self.dataset, self.variants, mirror=self.mirror)
 
     def _chunks(self, folder: OutputFolder, size: int, missing: frozenset[str]) -> Iterator[Sequence[Frame]]:
         """An unfinished chunk goes whole, so that its frames are batched, and so rounded, as they first were."""

@@ -5,9 +5,10 @@ record is written before the files, so a crash at any point leaves no file that 
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 from ..errors import AstadError
@@ -16,6 +17,7 @@ from ..frames.frame import Frame
 from ..frames.named import frame_named
 from ..labels.dataset import Dataset
 from ..labels.manifest import MANIFEST_NAME, MANIFEST_VERSION, manifest_header
+from ..labels.maps import Draw
 from ..transfer.photos import Photos
 from .chunks import has_picture, stamps, unchanged
 from .files import ASIDE_FOLDER, OutputFiles
@@ -24,7 +26,7 @@ from .folder_photos import PHOTOS_NAME, keep_photos
 from .records import Manifest, Record, Records
 from .settings import Settings, by_content, differences
 from .summary import Summary
-from .trees import PlainTree
+from .trees import MirrorTree, PlainTree
 
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "lost+found")
 PICTURES_COMPARED = 64
@@ -37,10 +39,11 @@ class OutputFolder:
     dataset: Dataset
     variants: int = 1
     confine: Confine = anywhere
+    mirror: bool = False
 
     @cached_property
     def tree(self) -> PlainTree:
-        return PlainTree(self.dataset, self.variants)
+        return (MirrorTree if self.mirror else PlainTree)(self.dataset, self.variants)
 
     @cached_property
     def files(self) -> OutputFiles:
@@ -101,11 +104,15 @@ class OutputFolder:
     def missing(self, frames: Iterable[Frame]) -> set[str]:
         """The names of those `frames` that are not done."""
         frames, bank = list(frames), self.bank.identity()
+        self.tree.check(frames)
         records = self.records.of([frame.name for frame in frames])
         return {f.name for f, record in zip(frames, records, strict=True) if not self._is_done(f, record, bank)}
 
     def adopt(self, photos: Photos) -> None:
         """Keep the photos behind the frames that are about to be written, and their bank unless the user has it."""
+        choices = {photos.choice(Draw("", variant)) for variant in range(self.variants)}
+        if len(choices) < self.variants:
+            raise AstadError(f"These photos give only {len(choices)} different looks. Add photos, or lower `variants`.")
         if photos.bank and "bank" not in self._manifest()["settings"]:
             self.bank.keep(photos.bank)
         keep_photos(self.book(PHOTOS_NAME), photos, self.bank.identity())
@@ -139,12 +146,39 @@ class OutputFolder:
             for record in frames.values():
                 self.files.bring_back(record["outputs"])
 
-        state = {"frames": frames, "failures": failures, "missing": missing, "left_out": left_out}
+        copied = self._copy_other_files(manifest.get("copied", []), left_out)
+
+        state: Manifest = {"copied": copied} if self.mirror else {}
+        state |= {
+            "frames": frames,
+            "failures": failures,
+            "missing": missing,
+            "left_out": dict(sorted(left_out.items())),
+        }
         manifest = manifest | state | {"set_aside": dict(sorted(records.items()))}
         self.records.write_manifest(manifest)
         self.records.end()
         self.files.remove_partial_files()
         return Summary.of(manifest)
+
+    def _copy_other_files(self, copied_before: list[str], left_out: dict[str, str]) -> list[str]:
+        """A file that may not be read, or whose link leads nowhere, is added to `left_out`."""
+        copies = self.tree.copies()
+
+        def copy(name: str) -> bool:
+            try:
+                self.dataset.confine(copies[name])
+                copies[name].stat()
+            except (AstadError, OSError) as error:
+                left_out[name] = str(error)
+                return False
+            self.files.copy(name, copies[name])
+            return True
+
+        with ThreadPoolExecutor() as pool:
+            copied = list(compress(copies, pool.map(copy, copies)))
+        self.files.set_aside(set(copied_before).difference(copied))
+        return copied
 
     def _is_done(self, frame: Frame, record: Record | None, bank: str | None) -> bool:
         return (

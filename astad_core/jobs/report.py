@@ -1,34 +1,34 @@
 """A self-contained page about a restyled dataset."""
 
-import base64
-import io
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
+from ..data_urls import data_url
 from ..errors import AstadError
 from ..files import atomic_path
 from ..frames.named import frame_named
-from ..images import Pixels, read_image
+from ..images import read_image
+from ..labels.classes import ClassSet
 from ..labels.dataset import spread
 from ..labels.overlay import overlay
-from ..scores.frame import Scores, overall
+from ..scores.frame import MEANINGS, Scores, overall
+from ..scores.gap import MEANING
+from ..tensors import to_pixels
+from ..transfer.photos import Photo, Photos
+from .folder_gap import job_gap
 from .folder_photos import PHOTOS_NAME, kept_photos
 from .output import OutputFolder
 from .records import Manifest, Record
 from .settings import shown
 from .summary import Summary
 
-MEANINGS = {"fidelity": "1 when the edges along label boundaries stayed put, 0 when they moved 4 pixels or vanished."}
-
 REPORT_NAME = "report.html"
 WORST_SHOWN = 12
 OTHERS_SHOWN = 6
 NAMES_SHOWN = 200
-THUMBNAIL = (640, 640)
 
 
 def write_report(folder: OutputFolder) -> None:
@@ -36,6 +36,7 @@ def write_report(folder: OutputFolder) -> None:
     import jinja2
 
     manifest = folder.records.manifest() or {}
+    photos = kept_photos(folder.book(PHOTOS_NAME))
     scores = {name: _scores_in(record) for name, record in manifest["frames"].items()}
     ranked = sorted(scores, key=lambda name: overall(scores[name]))
     sections = {
@@ -53,8 +54,10 @@ def write_report(folder: OutputFolder) -> None:
         summary=Summary.of(manifest),
         names_shown=NAMES_SHOWN,
         scores=_distributions(list(scores.values())),
-        photos=_photos(folder, manifest),
-        classes=_legend(folder),
+        looks=_looks(photos, manifest) if photos else [],
+        classes=_legend(photos.classes) if photos else {},
+        gap=job_gap(folder, photos) if photos and scores else None,
+        gap_meaning=MEANING,
         sections=pairs,
         settings={key: shown(value, limit=None) for key, value in manifest["settings"].items()},
     )
@@ -80,19 +83,20 @@ def _distributions(by_frame: list[Scores]) -> list[dict[str, Any]]:
     ]
 
 
-def _photos(folder: OutputFolder, manifest: Manifest) -> list[dict[str, Any]]:
-    photos, listed = kept_photos(folder.book(PHOTOS_NAME)), manifest["settings"].get("photos")
+def _looks(photos: Photos, manifest: Manifest) -> list[list[dict[str, Any]]]:
+    listed = manifest["settings"].get("photos")
     names = listed["names"] if isinstance(listed, dict) else []
-    if len(names) != len(photos):  # They came from other nodes than ASTAD Load Photos.
-        names = [f"Photo {number}" for number in range(1, len(photos) + 1)]
-    return [
-        {"name": name, "pictures": [_data_url(rgb), _data_url(overlay(rgb, ids, folder.dataset.classes))]}
-        for name, (rgb, ids) in zip(names, photos, strict=True)
-    ]
+    if len(names) != len(photos.items):  # They came from other nodes than ASTAD Load Photos.
+        names = [f"Photo {number}" for number in range(1, len(photos.items) + 1)]
+
+    def pictures(photo: Photo) -> list[str]:
+        rgb = to_pixels(photo.pixels)
+        return [data_url(rgb), data_url(overlay(rgb, photo.labels.numpy(), photos.classes))]
+
+    return [[{"name": names[i], "pictures": pictures(photos.items[i])} for i in look] for look in photos.looks]
 
 
-def _legend(folder: OutputFolder) -> dict[str, str]:
-    classes = folder.dataset.classes
+def _legend(classes: ClassSet) -> dict[str, str]:
     return {name: bytes(color).hex() for name, color in zip(classes.names, classes.colors, strict=True)}
 
 
@@ -104,16 +108,8 @@ def _before_and_after(folder: OutputFolder, name: str) -> list[str | None]:
     def thumbnail(path: Path) -> str | None:
         try:
             folder.dataset.confine(path)
-            return _data_url(read_image(path))
+            return data_url(read_image(path))
         except AstadError:
             return None
 
-    return [thumbnail(frame.image), thumbnail(folder.root / folder.tree.picture(frame))]
-
-
-def _data_url(rgb: Pixels) -> str:
-    picture = Image.fromarray(rgb)
-    picture.thumbnail(THUMBNAIL, reducing_gap=1.0)
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return [thumbnail(frame.image), thumbnail(folder.root / folder.tree.pictures(frame)[0])]

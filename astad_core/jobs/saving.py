@@ -86,6 +86,9 @@ def match_results(
 def _save(folder: OutputFolder, bank: str | None, result: Result) -> None:
     source = result.source
     original = torch.from_numpy(source.rgb).movedim(-1, 0)
-    worst = min(result.scores or (frame_scores(original, image, result.ids) for image in result.images), key=overall)
+    worst = min(
+        result.scores or (frame_scores(original, image, result.ids, folder.dataset.classes) for image in result.images),
+        key=overall,
+    )
     files = folder.tree.encoded(source.frame, list(map(to_pixels, result.images)), result.ids.numpy())
     folder.write(source.frame.name, files, {"inputs": source.inputs, "bank": bank, "seed": result.seed, **worst})

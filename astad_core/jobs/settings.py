@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from ..devices import has_cpu_bfloat16
 from ..files import file_hash
 from ..prior.infer import PRIOR_VERSION
 from ..transfer.restyler import Restyler
@@ -18,8 +21,10 @@ NAMES_SHOWN = 3
 LONGEST_TEXT = 200
 
 
-def method_settings(name: str, method: type[Restyler]) -> Settings:
-    return {"method": name, "algorithm": f"{method.version}.{PRIOR_VERSION}"}
+def method_settings(name: str, method: type[Restyler], device: torch.device) -> Settings:
+    """`device` is where the prior runs."""
+    precision = "bfloat16" if has_cpu_bfloat16(device) else "float32"
+    return {"method": name, "algorithm": f"{method.version}.{PRIOR_VERSION}", "prior_precision": precision}
 
 
 def by_content(names: Sequence[str], hashes: Sequence[str]) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from ..devices import default_device
 from ..errors import AstadError
 from ..frames.folders import list_photos
 from ..images import Pixels
-from ..labels.classes import ClassSet
+from ..labels.classes import CITYSCAPES, ClassSet
 from ..labels.maps import LabelMaps
 from ..prior.bank import PrototypeBank, build_bank, load_bank
 from ..prior.encoder import ENCODERS, Encoder, load_encoder
@@ -18,7 +18,7 @@ from ..progress import SILENT, Watcher
 from ..tensors import from_pixels, to_pixels
 from ..transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
 from ..transfer.methods import method_name
-from ..transfer.photos import COMBINATIONS, label_photos, read_photo
+from ..transfer.photos import COMBINATIONS, label_photos, read_photo, unlabelled_photos
 from ..transfer.restyler import Look, Restyler
 from .settings import Settings, files_setting, method_settings
 
@@ -32,6 +32,10 @@ def pick_photos(paths: Sequence[Path], count: int = CHOSEN_PHOTOS) -> tuple[Path
     return tuple(choose_photos([photo for path in paths for photo in list_photos(path)], count))
 
 
+def encoder_on_device(name: str) -> Encoder:
+    return load_encoder(name).to(default_device())
+
+
 @dataclass(frozen=True)
 class Styling:
     restyler: Restyler
@@ -41,7 +45,7 @@ class Styling:
     seed: int = 0  # With a frame's name, it picks the frame's photos.
 
     def settings(self) -> Settings:
-        settings = method_settings(method_name(self.restyler), type(self.restyler))
+        settings = method_settings(method_name(self.restyler), type(self.restyler), default_device())
         for option in fields(self.restyler):
             default = option.default if option.default_factory is MISSING else option.default_factory()
             if option.compare and (value := getattr(self.restyler, option.name)) != default:
@@ -54,13 +58,19 @@ class Styling:
         }
         return settings | {name: value for name, value in own.items() if value}
 
-    def look(self, learn: Callable[[Encoder], PrototypeBank], watcher: Watcher = SILENT) -> Look:
-        """Label the photos and prepare the restyler. `learn` is called only if there is no saved bank."""
+    def look(self, learn: Callable[[Encoder], PrototypeBank] | None, watcher: Watcher = SILENT) -> Look:
+        """Label the photos and prepare the restyler. `learn` is called only if there is no saved bank.
+
+        With neither, the photos stay unlabelled.
+        """
         pictures = list(map(read_photo, self.photos))  # A bad photo should not wait for the bank.
         bank = load_bank(self.bank) if self.bank else None
-        encoder = load_encoder(bank.encoder_name if bank else ENCODERS[0]).to(default_device())
-        photos = label_photos(encoder, bank or learn(encoder), pictures, track=watcher.track(LABELLING))
-        watcher.note(f"No photo shows: {', '.join(photos.uncovered()) or 'none'}")
+        encoder = encoder_on_device(bank.encoder_name if bank else ENCODERS[0]) if bank or learn else None
+        if encoder and (bank := bank or (learn and learn(encoder))):
+            photos = label_photos(encoder, bank, pictures, track=watcher.track(LABELLING))
+            watcher.note(f"No photo shows: {', '.join(photos.uncovered()) or 'none'}")
+        else:
+            photos = unlabelled_photos(pictures, CITYSCAPES)
         return self.restyler.prepare(replace(photos, combination=self.combination, seed=self.seed))
 
     def restyle_frame(self, name: str, rgb: Pixels, ids: Pixels, classes: ClassSet, watcher: Watcher) -> Pixels:

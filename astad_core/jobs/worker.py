@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 from ..frames.frame import Frame
@@ -12,11 +12,12 @@ from ..prior.kept import reusable_bank
 from ..prior.learning import BANK_FRAMES, learn_bank
 from ..progress import SILENT, Watcher
 from ..transfer.restyler import Look
+from ..transfer.unlabelled import with_inferred_labels
 from .chunks import Chunk, Source
 from .output import OutputFolder
 from .overlap import Overlap
 from .saving import Outcome, Result
-from .styling import LEARNING, Styling
+from .styling import LEARNING, Styling, encoder_on_device
 
 OnChunk = Callable[[Sequence[Frame]], None]
 
@@ -33,6 +34,7 @@ class LocalWorker:
         self._styling, self._folder = styling, folder
         self._watcher = SILENT
         self._overlap = Overlap()
+        self._encoder = cache(encoder_on_device)
 
     def run(
         self, chunks: Sequence[Sequence[Frame]], on_chunk: OnChunk = lambda frames: None, watcher: Watcher = SILENT
@@ -53,18 +55,21 @@ class LocalWorker:
 
     def _restyle(self, chunk: Chunk, source: Source) -> Result:
         restyler, (frames, labels) = self._styling.restyler, chunk.batch([source])
-        images = restyler.restyle(self._look, frames, labels)
+        inferred = with_inferred_labels(frames, labels, self._look.photos.bank, self._encoder)
+        images = restyler.restyle(self._look, frames, inferred)
         return Result(source, list(images.cpu()), labels.ids[0], next(iter(restyler.noise_seeds(labels)), None))
 
     @cached_property
     def _look(self) -> Look:
         """Made when the first frame needs it, so a finished job loads no model."""
-        look = self._styling.look(self._bank, self._watcher)
-        look.photos.check_classes(self._folder.dataset.classes)
+        dataset = self._folder.dataset
+        look = self._styling.look(self._bank if dataset.labelled else None, self._watcher)
+        if dataset.labelled:
+            look.photos.check_classes(dataset.classes)
         self._folder.adopt(look.photos)
         return look
 
     def _bank(self, encoder: Encoder) -> PrototypeBank:
         dataset = self._folder.dataset
         kept = reusable_bank(self._folder.bank.path, dataset, BANK_FRAMES, encoder.name)
-        return kept or learn_bank(encoder, dataset, BANK_FRAMES, self._watcher.track(LEARNING))
+        return kept or learn_bank(encoder, dataset.without_unlabelled(), BANK_FRAMES, self._watcher.track(LEARNING))

@@ -1,7 +1,7 @@
 """A folder of pictures and labels, opened as frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import AstadError
@@ -43,6 +43,7 @@ class Dataset:
     files: Sequence[str] = field(repr=False)  # All below `root` that are not hidden, as sorted relative POSIX paths
     summary: Sequence[str]  # Lines that say what was taken for what, and count every file
     confine: Confine = anywhere
+    patterns: tuple[str, str] = ("", "")  # The `pictures` and `labels` that it was opened with
 
     @property
     def classes(self) -> ClassSet:
@@ -60,6 +61,9 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    def without_unlabelled(self) -> "Dataset":
+        return replace(self, frames=[frame for frame in self.frames if frame.label])
 
     def holds(self, path: Path) -> bool:
         """Whether `path` lies in the dataset, where pictures written would be taken for frames."""
@@ -117,7 +121,7 @@ def open_dataset(
     files = [file.relative[len(inside) :] for file in findings.listing.files if file.relative.startswith(inside)]
     summary = [*found.summary, f"Format: {chosen.name}"]
     orphans = found.orphan_images, found.orphan_labels
-    return Dataset(root, found.frames, chosen, found.folders, *orphans, files, summary, confine)
+    return Dataset(root, found.frames, chosen, found.folders, *orphans, files, summary, confine, (pictures, labels))
 
 
 def _settled(

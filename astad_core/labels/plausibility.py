@@ -24,6 +24,7 @@ from .street import Heights
 from .turned import labels_for
 
 CHECKED_FRAMES = 8
+HOW_TO_OVERRULE = "\nIf the labels are right as they are, set `trust_labels`."
 
 
 class _Checked(NamedTuple):
@@ -40,7 +41,7 @@ class Doubt:
 
 def require_plausible(dataset: Dataset) -> None:
     """Refuse a dataset whose labels are surely being misread. It costs the reading of a few frames."""
-    _refuse(dataset_doubts(dataset))
+    _refuse(dataset_doubts(dataset), HOW_TO_OVERRULE)
 
 
 def read_checked_labels(path: Path, label_format: str = AUTO, confine: Confine = anywhere) -> tuple[Pixels, ClassSet]:
@@ -51,12 +52,15 @@ def read_checked_labels(path: Path, label_format: str = AUTO, confine: Confine =
     return ids, chosen.classes
 
 
-def read_checked_frame(image: Path, label: Path, label_format: str = AUTO) -> tuple[Pixels, Pixels, ClassSet]:
-    """A picture's RGB `[H, W, 3]`, and class ids `[H, W]` that fit it."""
+def read_checked_frame(
+    image: Path, label: Path, label_format: str = AUTO, trust_labels: bool = False
+) -> tuple[Pixels, Pixels, ClassSet]:
+    """A picture's RGB `[H, W, 3]`, and class ids `[H, W]` that fit it. With `trust_labels`, only their size must."""
     stored, chosen = read_with_format(label, label_format, anywhere)
     rgb = read_image(image)
     ids = labels_for(rgb, decode(stored, chosen), image, label)
-    _refuse(list(_doubts([_Checked(stored, ids, edge_fit(rgb, ids))], chosen, label)))
+    if not trust_labels:
+        _refuse(list(_doubts([_Checked(stored, ids, edge_fit(rgb, ids))], chosen, label)), HOW_TO_OVERRULE)
     return rgb, ids, chosen.classes
 
 
@@ -76,9 +80,9 @@ def _checked(dataset: Dataset, frame: Frame) -> _Checked | None:
         return None
 
 
-def _refuse(doubts: Sequence[Doubt]) -> None:
+def _refuse(doubts: Sequence[Doubt], ending: str = "") -> None:
     if grave := [doubt.message for doubt in doubts if doubt.is_grave]:
-        raise AstadError("\n".join(grave))
+        raise AstadError("\n".join(grave) + ending)
 
 
 def _doubts(checked: Sequence[_Checked], label_format: LabelFormat, source: Path) -> Iterator[Doubt]:

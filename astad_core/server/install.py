@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import filelock
-import platformdirs
 
+from ..cache import cache_folder
 from ..errors import AstadError
 
 COMFYUI_VERSION = "0.30.0"
@@ -18,10 +18,6 @@ COMFYUI_VERSION = "0.30.0"
 class Installation(NamedTuple):
     folder: Path
     python: Path
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("ASTAD_CACHE") or platformdirs.user_cache_dir("astad")).absolute()
 
 
 def _python_in(environment: Path) -> Path:

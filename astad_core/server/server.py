@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..cache import cache_folder
 from .client import Client, ServerGoneError
-from .install import Installation, cache_folder, cached_comfyui, users_comfyui
+from .install import Installation, cached_comfyui, users_comfyui
 from .pack import PACK_NAME, copy_pack
 
 START_SECONDS = 600

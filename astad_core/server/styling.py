@@ -13,7 +13,7 @@ from PIL import Image
 from ..errors import AstadError
 from ..frames.frame import Frame
 from ..images import Pixels, png_bytes
-from ..jobs.chunks import draw_of
+from ..jobs.anchors import clips_of
 from ..jobs.graph import Graph, is_link, nodes_of, only_node, set_inputs, upstream
 from ..jobs.output import OutputFolder
 from ..jobs.protocol import TEMPORARY
@@ -61,7 +61,7 @@ class ServedStyling:
             inputs = self.graph[node_id]["inputs"]
             if not any(map(is_link, (inputs["combination"], inputs["seed"]))):
                 photos = replace(photos, combination=inputs["combination"], seed=inputs["seed"])
-        return lambda frame: photos.choice(draw_of(frame))
+        return lambda frame: photos.choice(clips_of(folder.dataset).draw(frame))
 
     def restyle_frame(self, name: str, rgb: Pixels, ids: Pixels, classes: ClassSet, watcher: Watcher) -> Pixels:
         """Run a template for one frame."""

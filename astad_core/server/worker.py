@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from ..frames.frame import Frame
 from ..frames.named import name_lines
@@ -108,16 +109,19 @@ class ServerWorker:
             # Other datasets in a user's graph, such as the bank's, keep their own folders.
             opener = graph[only_node(graph, "ASTADLoadFrames")]["inputs"]["dataset"][0]
             graph[opener]["inputs"] |= _opening(dataset)
-            set_inputs(graph, "ASTADSaveDataset", folder=str(output))
+            set_inputs(graph, "ASTADSaveDataset", folder=str(output), mirror=self._folder.mirror)
+            set_inputs(graph, "ASTADLoadFrames", variants=self._folder.variants)
             self._session = client, graph
         return self._session
 
 
-def _opening(dataset: Dataset) -> dict[str, str]:
+def _opening(dataset: Dataset) -> dict[str, Any]:
     """The inputs with which ASTAD Open Dataset opens it as we did."""
     name = dataset.format_name
     table = str(Path(name).resolve()) if name.lower().endswith(TABLE_SUFFIXES) else ""
-    return {"folder": str(dataset.root.resolve()), "label_format": name if name in FORMATS else AUTO, "table": table}
+    inputs = {"folder": str(dataset.root.resolve()), "label_format": name if name in FORMATS else AUTO, "table": table}
+    pictures, labels = dataset.patterns
+    return inputs | {"pictures": pictures, "labels": labels, "unlabelled": not all(f.label for f in dataset.frames)}
 
 
 def _readable(dataset: Dataset) -> list[Path]:

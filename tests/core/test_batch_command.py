@@ -105,6 +105,8 @@ def test_the_output_is_a_dataset_with_the_same_names_sizes_and_labels(batch, sim
     assert record["inputs"]["sha256"] == [before["images/a.png"], before["labels/a.png"]]
     assert 0.8 < record["fidelity"] <= 1
     report = (out / "report.html").read_text("utf-8")
+    gap = json.loads((out / "gap.json").read_bytes())
+    assert (gap["after"]["gap"] < gap["before"]["gap"], f"<b>{gap['after']['gap']:.1f}</b>" in report) == (True, True)
     assert ("z&amp;&lt;b&gt;c" in report, "<b>c" in report, "<b>night.png</b>" in report) == (True, False, True)
 
 
@@ -118,8 +120,9 @@ def test_the_chunk_size_changes_nothing(batch, out, combination):
 def test_corrected_labels_give_what_a_fresh_run_gives(batch, sim, out, tmp_path):
     batch(into=tmp_path / "fresh")
     relabel(sim, swap_road_and_sky)
-    batch()
-    assert pictures(out) != pictures(tmp_path / "fresh")
+    assert (batch("--label-format", "trainids")[0], out.exists()) == (1, False)
+    batch("--label-format", "trainids", "--trust-labels")
+    assert len(pictures(out).items() - pictures(tmp_path / "fresh").items()) == len(NAMES)
     relabel(sim, swap_road_and_sky)
     status, said = batch()
     assert (status, "a.png has changed" in said) == (0, True)

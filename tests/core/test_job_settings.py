@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,6 +27,9 @@ class TemplateDefaults:
 
     def files(self, class_type, inputs, name):
         return []
+
+    def device(self):
+        return torch.device("cpu")
 
     def precision(self):
         return "float16"

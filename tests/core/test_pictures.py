@@ -12,7 +12,7 @@ from support.label_files import TRAIN_IDS, png16, stripes
 
 from astad_core.errors import AstadError
 from astad_core.frames.folders import list_photos
-from astad_core.images import is_flat, read_image, write_like
+from astad_core.images import bytes_like, is_flat, read_image
 from astad_core.labels.decode import read_labels
 from astad_core.scenes import street_scene
 
@@ -144,7 +144,7 @@ def test_a_playlist_is_not_a_video(tmp_path):
 def test_a_picture_is_written_as_its_source_is_stored(tmp_path, suffix, orientation):
     source, copy = tmp_path / f"source.{suffix}", tmp_path / f"copy.{suffix}"
     Image.fromarray(STREET).save(source, exif=turned(orientation))
-    write_like(copy, read_image(source), source)
+    copy.write_bytes(bytes_like(read_image(source), source))
     assert error_of(copy, read_image(source)).mean() <= 2 * (suffix == "jpg")
     with Image.open(source) as old, Image.open(copy) as new:
         assert new.format == old.format and np.abs(np.asarray(new, int) - np.asarray(old)).mean() < 2
@@ -152,5 +152,5 @@ def test_a_picture_is_written_as_its_source_is_stored(tmp_path, suffix, orientat
 
 def test_an_alpha_channel_is_carried_over(tmp_path):
     Image.fromarray(np.dstack([NOISE, NOISE[..., 0]])).save(tmp_path / "source.png")
-    write_like(tmp_path / "copy.png", 255 - NOISE, tmp_path / "source.png")
+    (tmp_path / "copy.png").write_bytes(bytes_like(255 - NOISE, tmp_path / "source.png"))
     assert np.array_equal(Image.open(tmp_path / "copy.png"), np.dstack([255 - NOISE, NOISE[..., 0]]))

@@ -10,7 +10,7 @@ import torch
 from huggingface_hub.constants import HF_HOME
 from support.datasets import contents, start_astad, wait_until, write_dataset, write_photos
 
-from astad_core.server.install import cache_folder
+from astad_core.cache import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and mounts")
 
@@ -35,7 +35,7 @@ def job(tmp_path_factory, bank):
 def uninterrupted(job, tmp_path_factory):
     output = tmp_path_factory.mktemp("uninterrupted")
     finish(start_astad(*job, output))
-    assert len(contents(output)) == 2 * FRAMES + 3
+    assert len(contents(output)) == 2 * FRAMES + 4
     return contents(output)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
+from astad_core.cache import cache_folder
 from astad_core.files import atomic_path
-from astad_core.server.install import cache_folder
 
 from .host import import_comfyui
 

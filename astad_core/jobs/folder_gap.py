@@ -1,0 +1,59 @@
+"""How far a sample of a job's frames is from its photos, before and after."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from ..errors import AstadError
+from ..files import file_hash, write_json
+from ..frames.frame import Frame
+from ..frames.listing import spread
+from ..frames.named import frame_named
+from ..images import read_image
+from ..scores.gap import measure_gaps
+from ..scores.gap_features import Labelled
+from ..scores.gap_report import verdict
+from ..transfer.photos import Photos
+from .folder_photos import PHOTOS_NAME
+from .frame_reading import read_frame
+from .output import OutputFolder
+
+GAP_NAME = "gap.json"
+VERSION = 1
+SAMPLE = 16
+
+
+def job_gap(folder: OutputFolder, photos: Photos) -> dict[str, Any]:
+    """The gaps `before` and `after` with their `floor`, or an `error`. They are measured once for each sample."""
+    records = (folder.records.manifest() or {})["frames"]
+    names, path = spread(list(records), SAMPLE), folder.book(GAP_NAME)
+    shaping = [file_hash(folder.book(PHOTOS_NAME)), *(records[name]["inputs"]["sha256"] for name in names)]
+    identity = {"version": VERSION, "sample": hashlib.sha256(json.dumps(shaping).encode()).hexdigest()}
+    with suppress(OSError, ValueError):
+        if identity.items() <= (stored := json.loads(path.read_bytes())).items():
+            return stored
+    try:
+        measured = _measured(folder, [frame for n in names if (frame := frame_named(folder.dataset.frames, n))], photos)
+    except AstadError as error:  # The frames are done, so a model that cannot be downloaded must not fail the job.
+        return {"error": str(error)}
+    write_json(path, identity | measured)
+    return measured
+
+
+def _measured(folder: OutputFolder, frames: Sequence[Frame], photos: Photos) -> dict[str, Any]:
+    def pictures(restyled: bool) -> Iterator[Labelled]:
+        for frame in frames:
+            rgb, ids = read_frame(folder.dataset, frame)
+            rgb = read_image(folder.files.path(folder.tree.pictures(frame)[0])) if restyled else rgb
+            yield torch.from_numpy(rgb).movedim(-1, 0), torch.from_numpy(ids)
+
+    real = [(photo.pixels, photo.labels) for photo in photos.items]
+    gaps = measure_gaps([pictures(restyled=False), pictures(restyled=True)], real, photos.classes)
+    before, after = gaps.datasets
+    floor = asdict(gaps.floor) if gaps.floor else None
+    return {"before": asdict(before), "after": asdict(after), "floor": floor, "verdict": verdict(after)}
