@@ -4,20 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 
 from .arrays import as_frames, as_ids, like
 from .errors import AstadError
 from .images import read_image
-from .jobs.styling import Styling, pick_photos
+from .jobs.styling import Styling, local_prior, pick_photos
 from .labels.classes import ClassSet
 from .labels.dataset import Dataset, open_dataset
 from .labels.decode import read_labels
 from .labels.formats import AUTO
 from .labels.maps import LabelMaps
-from .prior.learning import learn_bank
 from .transfer.choosing import CHOSEN_PHOTOS
 from .transfer.methods import make_restyler
 from .transfer.restyler import Restyler
@@ -51,7 +50,8 @@ class Restyle:
         source = _bank_source(bank, label_format)
         saved = source if isinstance(source, Path) else None
         styling = Styling(self.restyler, pick_photos(paths, max_photos), saved, combine or Styling.combination, seed)
-        self._look = styling.look(lambda encoder: learn_bank(encoder, cast(Dataset, source)))
+        prior = local_prior()
+        self._look = styling.look(prior, lambda: prior.bank(source) if isinstance(source, Dataset) else None)
         # Pooling would give a frame the same look in every epoch.
         varied = replace(self._look.photos, combination="hallucinate")
         self._random_look = self._look if combine else self.restyler.prepare(varied)

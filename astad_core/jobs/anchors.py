@@ -43,7 +43,7 @@ class Clips:
         if frame.name not in self._placed:
             return {}
         placed = self._placed[frame.name]
-        instants, weights = self._instants[placed.clip], {}
+        instants, weights = self._instants[placed.clip], dict[Anchor, float]()
         for place, weight in anchor_weights(placed.place, len(instants)).items():
             found = [anchor for view in instants[place] if (anchor := self._anchor_of(view))]
             weights |= {anchor: weight / len(found) for anchor in found}

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..devices import has_cpu_bfloat16
+from ..devices import prior_precision
 from ..files import file_hash
 from ..prior.infer import PRIOR_VERSION
 from ..transfer.restyler import Restyler
@@ -23,7 +23,7 @@ LONGEST_TEXT = 200
 
 def method_settings(name: str, method: type[Restyler], device: torch.device) -> Settings:
     """`device` is where the prior runs."""
-    precision = "bfloat16" if has_cpu_bfloat16(device) else "float32"
+    precision = prior_precision(device)
     return {"method": name, "algorithm": f"{method.version}.{PRIOR_VERSION}", "prior_precision": precision}
 
 

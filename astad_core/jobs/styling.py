@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
+from functools import cache, partial
 from pathlib import Path
 
 import torch
 
+from ..cache import prior_cache
 from ..devices import default_device
 from ..errors import AstadError
 from ..frames.folders import list_photos
@@ -13,12 +15,13 @@ from ..images import Pixels
 from ..labels.classes import CITYSCAPES, ClassSet
 from ..labels.maps import LabelMaps
 from ..prior.bank import PrototypeBank, build_bank, load_bank
-from ..prior.encoder import ENCODERS, Encoder, load_encoder
+from ..prior.cached import CachedPrior
+from ..prior.encoder import ENCODERS, load_encoder
 from ..progress import SILENT, Watcher
 from ..tensors import from_pixels, to_pixels
 from ..transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
 from ..transfer.methods import method_name
-from ..transfer.photos import COMBINATIONS, label_photos, read_photo, unlabelled_photos
+from ..transfer.photos import COMBINATIONS, labelled_by, read_photo, unlabelled_photos
 from ..transfer.restyler import Look, Restyler
 from .settings import Settings, files_setting, method_settings
 
@@ -32,8 +35,9 @@ def pick_photos(paths: Sequence[Path], count: int = CHOSEN_PHOTOS) -> tuple[Path
     return tuple(choose_photos([photo for path in paths for photo in list_photos(path)], count))
 
 
-def encoder_on_device(name: str) -> Encoder:
-    return load_encoder(name).to(default_device())
+def local_prior() -> CachedPrior:
+    """The prior on this machine's best device, with the user's cache."""
+    return CachedPrior(cache(lambda name: load_encoder(name).to(default_device())), default_device(), prior_cache())
 
 
 @dataclass(frozen=True)
@@ -58,16 +62,14 @@ class Styling:
         }
         return settings | {name: value for name, value in own.items() if value}
 
-    def look(self, learn: Callable[[Encoder], PrototypeBank] | None, watcher: Watcher = SILENT) -> Look:
-        """Label the photos and prepare the restyler. `learn` is called only if there is no saved bank.
+    def look(self, prior: CachedPrior, learn: Callable[[], PrototypeBank | None], watcher: Watcher = SILENT) -> Look:
+        """Label the photos and prepare the restyler.
 
-        With neither, the photos stay unlabelled.
+        `learn` is called only if there is no saved bank. If it gives none, the photos stay unlabelled.
         """
         pictures = list(map(read_photo, self.photos))  # A bad photo should not wait for the bank.
-        bank = load_bank(self.bank) if self.bank else None
-        encoder = encoder_on_device(bank.encoder_name if bank else ENCODERS[0]) if bank or learn else None
-        if encoder and (bank := bank or (learn and learn(encoder))):
-            photos = label_photos(encoder, bank, pictures, track=watcher.track(LABELLING))
+        if bank := load_bank(self.bank) if self.bank else learn():
+            photos = labelled_by(partial(prior.infer, bank), bank, pictures, watcher.track(LABELLING))
             watcher.note(f"No photo shows: {', '.join(photos.uncovered()) or 'none'}")
         else:
             photos = unlabelled_photos(pictures, CITYSCAPES)
@@ -77,5 +79,6 @@ class Styling:
         """RGB `[H, W, 3]` with class ids `[H, W]`. Without a saved bank, the classes are learnt from this frame."""
         frame, labels = from_pixels(rgb), LabelMaps(torch.from_numpy(ids)[None], classes, (name,))
         self.restyler.strengths.parse(classes)  # A typing mistake should not wait for the bank.
-        look = self.look(lambda encoder: build_bank(encoder, [(frame, labels.ids[0])], classes), watcher)
+        prior, pairs = local_prior(), [(frame, labels.ids[0])]
+        look = self.look(prior, lambda: build_bank(prior.encoder(ENCODERS[0]), pairs, classes), watcher)
         return to_pixels(self.restyler.restyle(look, frame[None], labels)[0])

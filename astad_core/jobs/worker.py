@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Protocol
 
 from ..frames.frame import Frame
 from ..prior.bank import PrototypeBank
-from ..prior.encoder import Encoder
+from ..prior.encoder import ENCODERS
 from ..prior.kept import reusable_bank
-from ..prior.learning import BANK_FRAMES, learn_bank
+from ..prior.learning import BANK_FRAMES
 from ..progress import SILENT, Watcher
 from ..transfer.restyler import Look
 from ..transfer.unlabelled import with_inferred_labels
@@ -17,7 +17,7 @@ from .chunks import Chunk, Source
 from .output import OutputFolder
 from .overlap import Overlap
 from .saving import Outcome, Result
-from .styling import LEARNING, Styling, encoder_on_device
+from .styling import LEARNING, Styling, local_prior
 
 OnChunk = Callable[[Sequence[Frame]], None]
 
@@ -34,7 +34,7 @@ class LocalWorker:
         self._styling, self._folder = styling, folder
         self._watcher = SILENT
         self._overlap = Overlap()
-        self._encoder = cache(encoder_on_device)
+        self._prior = local_prior()
 
     def run(
         self, chunks: Sequence[Sequence[Frame]], on_chunk: OnChunk = lambda frames: None, watcher: Watcher = SILENT
@@ -55,7 +55,7 @@ class LocalWorker:
 
     def _restyle(self, chunk: Chunk, source: Source) -> Result:
         restyler, (frames, labels) = self._styling.restyler, chunk.batch([source])
-        inferred = with_inferred_labels(frames, labels, self._look.photos.bank, self._encoder)
+        inferred = with_inferred_labels(frames, labels, self._look.photos.bank, self._prior.encoder)
         images = restyler.restyle(self._look, frames, inferred)
         return Result(source, list(images.cpu()), labels.ids[0], next(iter(restyler.noise_seeds(labels)), None))
 
@@ -63,13 +63,15 @@ class LocalWorker:
     def _look(self) -> Look:
         """Made when the first frame needs it, so a finished job loads no model."""
         dataset = self._folder.dataset
-        look = self._styling.look(self._bank if dataset.labelled else None, self._watcher)
+        look = self._styling.look(self._prior, self._bank, self._watcher)
         if dataset.labelled:
             look.photos.check_classes(dataset.classes)
         self._folder.adopt(look.photos)
         return look
 
-    def _bank(self, encoder: Encoder) -> PrototypeBank:
+    def _bank(self) -> PrototypeBank | None:
         dataset = self._folder.dataset
-        kept = reusable_bank(self._folder.bank.path, dataset, BANK_FRAMES, encoder.name)
-        return kept or learn_bank(encoder, dataset.without_unlabelled(), BANK_FRAMES, self._watcher.track(LEARNING))
+        if not dataset.labelled:
+            return None
+        kept = reusable_bank(self._folder.bank.path, dataset, BANK_FRAMES, ENCODERS[0])
+        return kept or self._prior.bank(dataset, track=self._watcher.track(LEARNING))

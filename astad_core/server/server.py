@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..cache import cache_folder
+from ..cache import PRIOR_CACHE, cache_folder, prior_cache
 from .client import Client, ServerGoneError
 from .install import Installation, cached_comfyui, users_comfyui
 from .pack import PACK_NAME, copy_pack
@@ -43,10 +43,11 @@ def started_server(
         command = _command(installation, base, port, folders, own=comfyui is not None)
         command += [*_device_arguments(installation, base, arguments), *arguments]
         log = base / "server.log"
+        environment = ENVIRONMENT | {PRIOR_CACHE: str(prior_cache())} | dict(os.environ)
         with log.open("wb") as output:
             # A session of its own keeps Ctrl-C from reaching it before we have finished with it.
             process = subprocess.Popen(
-                command, cwd=base, env=ENVIRONMENT | os.environ, stdout=output, stderr=output, start_new_session=True
+                command, cwd=base, env=environment, stdout=output, stderr=output, start_new_session=True
             )
         try:
             with _connected(process, port) as client:

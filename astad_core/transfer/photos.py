@@ -1,6 +1,6 @@
 """Reference photos with their inferred labels, and the ways to combine several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -134,9 +134,15 @@ def label_photos(
     track: Track = untracked,
 ) -> Photos:
     """`pictures` `[3, H, W]` of any sizes, with the labels that the prior infers."""
+    return labelled_by(lambda pixels: infer_prior(encoder, bank, pixels, matching), bank, pictures, track)
+
+
+def labelled_by(
+    infer: Callable[[Tensor], PriorMap], bank: PrototypeBank, pictures: Sequence[Tensor], track: Track = untracked
+) -> Photos:
+    """As `label_photos`, with the maps that `infer` gives from `bank`."""
     small = (shrink_to(picture[None], PHOTO_MEGAPIXELS)[0] for picture in track(pictures, len(pictures)))
-    items = tuple(Photo.from_prior(pixels, infer_prior(encoder, bank, pixels, matching)) for pixels in small)
-    return Photos(items, bank.classes, bank=bank)
+    return Photos(tuple(Photo.from_prior(pixels, infer(pixels)) for pixels in small), bank.classes, bank=bank)
 
 
 def unlabelled_photos(pictures: Sequence[Tensor], classes: ClassSet) -> Photos:
