@@ -21,15 +21,17 @@ from .listing import spread
 VIDEO_LIKENESS = 0.52  # Neighbours in a drive score 0.6 and more, and unrelated streets about 0.2.
 CUT_LIKENESS = 0.3  # Where frames are missing, or the camera moves fast, the scene has jumped only below this.
 FEW_MISSING = 5
+MAX_NUMBERED_CAMERAS = 8
 TIMESTAMP = 10**9
 PROBES = (4, 16)  # The fewest and the most pairs that are compared before a folder is read whole
 
 _SIDE = "front|back|rear|left|right|side|cent(?:er|re)|top|wide|narrow|fisheye|stereo"
-_CAMERA = re.compile(
-    rf"(?<![a-z])(?:(?:{_SIDE})+|fv|rv|mv[lr]|omni_[fblr])(?![a-z])|left(?=img8bit)|right(?=img8bit)"
-    r"|(?<![a-z])(?:cam|camera|view)(?:[ _-]?\d{1,2}(?![\d]))?(?![a-z])"
-    r"|(?<![a-z])(?:images?|img|rgb)[ _-]?\d{1,2}(?=/)|(?<=\d{3})[_-]\d$"
+_NAMED = rf"(?<![a-z])(?:(?:{_SIDE})+|fv|rv|mv[lr]|omni_[fblr]|cam|camera)(?![a-z])|(?:left|right)(?=img8bit)"
+_NUMBERED = (
+    r"(?<![a-z])(?:cam|camera|view)[ _-]?\d{1,2}(?![a-z\d])|(?<![a-z])(?:images?|img|rgb)[ _-]?\d{1,2}(?=/)"
+    r"|(?<=\d{3})[_-]\d{1,2}$"
 )
+_NAMED_CAMERA, _ANY_CAMERA = re.compile(_NAMED), re.compile(f"{_NUMBERED}|{_NAMED}")
 
 _Instant = tuple[int, ...]  # The numbers in a name, but for the camera's
 _Rig = dict[_Instant, dict[str, Frame]]  # By camera
@@ -47,7 +49,7 @@ def with_clips(frames: Sequence[Frame], confine: Confine = anywhere) -> list[Fra
             runs = _runs(instants, [_main_view(rig[instant]) for instant in instants], pool, confine)
             clips = [run for run in runs if len(run) > 1 or len(rig[run[0]]) > 1]
             for number, clip in enumerate(clips):
-                title = f"{name} ({number + 1})" if number else name
+                title = f"{name} ({number + 1})" if number or not name else name
                 for place, instant in enumerate(clip):
                     for camera, frame in rig[instant].items():
                         placed[frame.name] = replace(frame, clip=title, camera=camera, place=place)
@@ -57,7 +59,8 @@ def with_clips(frames: Sequence[Frame], confine: Confine = anywhere) -> list[Fra
 def _rigs(frames: Sequence[Frame]) -> dict[str, _Rig]:
     """Frames by their names less the camera and the running numbers, which is also what their clips are called."""
     tracks: dict[str, dict[str, dict[_Instant, Frame]]] = defaultdict(lambda: defaultdict(dict))
-    parsed = [_without_camera(frame.name) for frame in frames]
+    pattern = _ANY_CAMERA if _has_numbered_cameras(frames) else _NAMED_CAMERA
+    parsed = [_without_camera(frame.name, pattern) for frame in frames]
     stems = defaultdict(set)
     for rest, _ in parsed:
         stems[rest.rpartition("/")[0]].add(rest)
@@ -74,9 +77,16 @@ def _rigs(frames: Sequence[Frame]) -> dict[str, _Rig]:
     return {name: _rig(cameras) for name, cameras in tracks.items()}
 
 
-def _without_camera(name: str) -> tuple[str, str]:
-    camera = " ".join(dict.fromkeys(found.strip("_-") for found in _CAMERA.findall(name.lower())))
-    rest = re.sub(r"[ _.-]*\0[\0 _.-]*", "_", _CAMERA.sub("\0", name.lower()))
+def _has_numbered_cameras(frames: Sequence[Frame]) -> bool:
+    """A rig has a few cameras and several instants. Otherwise the 7 of view_7 or clip001_7 counts frames."""
+    names = [frame.name.lower() for frame in frames]
+    numbers = {int(re.sub(r"\D", "", found)) for name in names for found in re.findall(_NUMBERED, name)}
+    return 1 <= len(numbers) <= MAX_NUMBERED_CAMERAS and len({re.sub(_NUMBERED, "", name) for name in names}) > 1
+
+
+def _without_camera(name: str, pattern: re.Pattern[str]) -> tuple[str, str]:
+    camera = " ".join(dict.fromkeys(found.strip("_-") for found in pattern.findall(name.lower())))
+    rest = re.sub(r"[ _.-]*\0[\0 _.-]*", "_", pattern.sub("\0", name.lower()))
     return "/".join(filter(None, (part.strip("_") for part in rest.split("/")))), camera
 
 

@@ -30,6 +30,7 @@ class Findings:
     pictures: Sequence[File]
     links: Sequence[Link]
     encodings: Sequence[Encoding]
+    is_sure: bool  # Of its pictures
 
     def no_labels(self) -> AstadError:
         """The error for a caller that needs labels."""
@@ -48,7 +49,7 @@ def find_frames(root: Path, confine: Confine, pictures: str = "", labels: str = 
     """`root` is a dataset, or a folder inside one's pictures or labels. The two patterns are relative to it."""
     patterns = [Pattern.parse(text) if text.strip() else None for text in (pictures, labels)]
     own = _findings(listing_of(root, confine), confine, *patterns)
-    if own.encodings or any(patterns):
+    if (own.encodings and own.is_sure) or any(patterns):
         return own
     around = (_findings(listing, confine, None, None) for listing in listings_around(root, confine))
     return next((findings for findings in around if findings.encodings), own)
@@ -78,7 +79,7 @@ def _findings(listing: Listing, confine: Confine, pictures: Pattern | None, labe
         and (asked_for or not _WITHHELD.search(companion.text))
     }
     found = encodings(_narrowed(candidates, wanted), sorting.maps, stated=bool(labels))
-    return Findings(listing, sorting.pictures, links, found)
+    return Findings(listing, sorting.pictures, links, found, sorting.is_sure)
 
 
 def _matching(listing: Listing, pattern: Pattern) -> list[File]:

@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import chain
 
 from ..images import IMAGE_SUFFIXES
 from .listing import File
@@ -12,7 +14,11 @@ from .patterns import Pattern
 from .words import role_of, roles_of, tokens_of, words_of
 
 MAX_CANDIDATES = 32
+UNNAMED_COST = 4  # In words: leftImg8bit/ is a likelier home for pictures than backup/.
 _DIGIT_IN_WORD = re.compile(r"(?<=[a-zA-Z])\d(?=[a-zA-Z])")  # As in leftImg8bit
+_LOOSE_SEPARATORS = re.compile(r"(?:^|(?<=/))(?:[^\w/]|_)+$")  # With which a random name may start or end
+
+_Numbers = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -54,35 +60,53 @@ class Pictures:
     """An index that finds the pictures whose paths are nearest to a file's."""
 
     def __init__(self, pictures: Sequence[File]) -> None:
-        self._by_numbers: dict[tuple[str, ...], list[File]] = defaultdict(list)
-        self._by_token: dict[tuple[str, ...], dict[str, list[File]]] = {}
+        self._by_numbers: dict[_Numbers, list[File]] = defaultdict(list)
+        self._by_token: dict[int, dict[str, list[File]]] = {}
         for picture in pictures:
             self._by_numbers[_numbers(picture)].append(picture)
 
     def rules_for(self, companion: File) -> list[Rule]:
-        """The least changes that turn some picture's path into this one. The numbers in their names must agree."""
-        rules = [rule for picture in self._candidates(companion) if (rule := _rule(picture, companion))]
-        least = min(map(_cost, rules), default=None)
-        return [rule for rule in rules if _cost(rule) == least]
+        """The least changes that turn some picture's path into this one.
 
-    def _candidates(self, companion: File) -> list[File]:
+        The numbers in their names must agree. Failing that, the longest must, as in 0001_cam0 and 0001_seg.
+        """
         numbers = _numbers(companion)
-        found = self._by_numbers.get(numbers, [])
-        if len(found) > MAX_CANDIDATES:
-            if numbers not in self._by_token:
-                self._by_token[numbers] = defaultdict(list)
-                for picture in found:
-                    for token in _token_set(picture):
-                        self._by_token[numbers][token].append(picture)
-            holders = [self._by_token[numbers].get(token, []) for token in sorted(_token_set(companion))]
-            found, *wider = sorted(filter(None, holders), key=len) or [[]]
-            for token_holders in wider:
-                if len(found) > MAX_CANDIDATES:
-                    found = sorted(set(found).intersection(token_holders), key=lambda file: file.relative) or found
+        alike = self._by_numbers.get(numbers)
+        found = self._nearest(alike or self._by_longest_number.get(_longest_number(companion), []), companion)
+        rules = [rule for picture in found if (rule := _rule(picture, companion))]
+        least = min(map(_cost, rules), default=None)
+        return [rule if alike else replace(rule, is_weak=True) for rule in rules if _cost(rule) == least]
+
+    @cached_property
+    def _by_longest_number(self) -> dict[str | None, list[File]]:
+        index = defaultdict(list)
+        for picture in chain.from_iterable(found for numbers, found in self._by_numbers.items() if numbers):
+            index[_longest_number(picture)].append(picture)
+        return index
+
+    def _nearest(self, pictures: list[File], companion: File) -> list[File]:
+        """From one of the index's own lists, a few that share the companion's rarest tokens."""
+        if len(pictures) <= MAX_CANDIDATES:
+            return pictures
+        if id(pictures) not in self._by_token:
+            self._by_token[id(pictures)] = defaultdict(list)
+            for picture in pictures:
+                for token in _token_set(picture):
+                    self._by_token[id(pictures)][token].append(picture)
+        holders = [self._by_token[id(pictures)].get(token, []) for token in sorted(_token_set(companion))]
+        found, *wider = sorted(filter(None, holders), key=len) or [[]]
+        for token_holders in wider:
+            if len(found) > MAX_CANDIDATES and len(token_holders) < len(pictures):
+                found = sorted(set(found).intersection(token_holders), key=lambda file: file.relative) or found
         return found[:MAX_CANDIDATES]
 
 
-def _numbers(file: File) -> tuple[str, ...]:
+def _longest_number(file: File) -> str | None:
+    longest = max(re.findall(r"\d+", file.stem), key=len, default=None)
+    return longest and longest.lstrip("0")
+
+
+def _numbers(file: File) -> _Numbers:
     return tuple(number.lstrip("0") for number in re.findall(r"\d+", _DIGIT_IN_WORD.sub("", file.stem)))
 
 
@@ -90,11 +114,12 @@ def _token_set(file: File) -> set[str]:
     return {token.lstrip("0") for token in tokens_of(file.spelling) if token.isalnum()}
 
 
-def _cost(rule: Rule) -> tuple[int, bool, bool, int]:
-    """Labels belong to the left camera of a pair."""
+def _cost(rule: Rule) -> tuple[int, bool, bool]:
+    """Dropping a word that says nothing of pictures counts double. Labels belong to the left camera of a pair."""
     unexplained = sum(not role_of(mark) and mark not in ("8", "bit") for mark in rule.picture_marks)
     unnamed = bool(rule.picture_marks) and "picture" not in roles_of(rule.picture_marks)
-    return rule.size + unexplained + 4 * unnamed, unnamed, "right" in rule.picture_marks, rule.size
+    marks = rule.picture_marks
+    return rule.size + unexplained + UNNAMED_COST * unnamed, "right" in marks, "images" not in marks
 
 
 def _rule(picture: File, companion: File) -> Rule | None:
@@ -131,7 +156,8 @@ def _pieces(path: list[str], runs: list[range]) -> tuple[str, ...]:
     """The text around the runs. Runs with only separators between them are one star."""
     ends, starts = [0, *(run.stop for run in runs)], [*(run.start for run in runs), len(path)]
     first, *middle, last = ("".join(path[end:start]) for end, start in zip(ends, starts, strict=True))
-    return (first, *(piece for piece in middle if any(map(str.isalnum, piece))), last)
+    pieces = (first, *(piece for piece in middle if any(map(str.isalnum, piece))), last)
+    return tuple(_LOOSE_SEPARATORS.sub("", piece) for piece in pieces)
 
 
 def _pattern(pieces: tuple[str, ...], suffix: str, example: File) -> Pattern:

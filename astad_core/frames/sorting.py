@@ -17,6 +17,7 @@ SAMPLES = 4  # For each way in which the names of a group differ
 MAX_PARTS = 200
 RECURRENT_SHARE = 0.02  # A rarer word in a file's name identifies the file, and says nothing of its kind.
 STRAY_SHARE = 0.1  # A logo beside a dataset must not outvote its frames.
+_RUNNING_NUMBER = re.compile(r"\d{2,}|\d(?!$)")  # A last single digit may number a sensor, as in 0001_5.
 
 
 @dataclass(eq=False)
@@ -46,6 +47,7 @@ class Sorting:
     pictures: Sequence[File]  # Sorted
     maps: frozenset[File]  # Images that may be label maps, whatever their names
     rest: Sequence[Sequence[File]]  # All that are not pictures, in groups of like names
+    is_sure: bool  # Some of the pictures look like pictures. A folder of nothing but maps has none.
 
 
 def sort_files(listing: Listing, confine: Confine) -> Sorting:
@@ -68,15 +70,16 @@ def sort_files(listing: Listing, confine: Confine) -> Sorting:
     rest += _series([file for file in listing.files if not file.is_image])
     groups = _grouped(rest, lambda series: (series.suffix, series.words))
     pictures = sorted((file for series in chosen for file in series.files), key=lambda file: file.relative)
-    return Sorting(pictures, maps, [[file for series in group for file in series.files] for group in groups])
+    is_sure = any(textures[series] == "picture" for series in chosen)
+    return Sorting(pictures, maps, [[file for series in group for file in series.files] for group in groups], is_sure)
 
 
 def _series(files: Sequence[File]) -> list[_Series]:
-    shapes = [re.sub(r"\d+", "0", file.stem) for file in files]
+    shapes = [_RUNNING_NUMBER.sub("00", file.stem) for file in files]
     counts: Counter[str] = Counter()
     words = {}
     for shape, count in Counter(shapes).items():
-        words[shape] = words_of(shape)
+        words[shape] = (*words_of(shape), *re.findall(r"\D([0-9])$", shape))
         counts.update(dict.fromkeys(words[shape], count))
     recurrent = {word for word, count in counts.items() if count >= RECURRENT_SHARE * len(files)}
     words = {shape: tuple(word for word in found if word in recurrent) for shape, found in words.items()}

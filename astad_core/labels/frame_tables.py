@@ -45,7 +45,7 @@ def _solo_names(content: Any, label: Path) -> Names:
     instances = (
         one for found in annotations if found.get("filename") == label.name for one in found.get("instances", ())
     )
-    return {(0, 0, 0): NO_CLASS} | {as_value(one["pixelValue"]): one["labelName"] for one in instances}
+    return {(0, 0, 0): NO_CLASS} | {as_value(list(map(int, one["pixelValue"]))): one["labelName"] for one in instances}
 
 
 _EXPORTERS: dict[str, tuple[Callable[[Path], Path], Callable[[Any, Path], Names]]] = {

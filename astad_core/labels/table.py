@@ -3,6 +3,7 @@
 import colorsys
 import difflib
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,7 +103,7 @@ def _target(row: Row) -> int | str:
     if fold(text) in _IGNORE_WORDS or number in (-1, UNLABELLED):
         return UNLABELLED
     if number is None and "trainid" not in row.cells:
-        name = " ".join(text.split()).strip("_")
+        name = unicodedata.normalize("NFC", " ".join(text.split())).strip("_")
         if name.startswith("#") or not name.isprintable() or not any(map(str.isalpha, name)):  # "#N/A", "-", "1.5"
             raise row.error(f"has {text!r} for a class. Write a name or a Cityscapes trainId")
         return name

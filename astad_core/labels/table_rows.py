@@ -30,6 +30,7 @@ _OTHER_HEADINGS = {
     "name": ("labelname", "classnames", "title", "objectname", "category"),
     "thing": ("instances",),
 }
+_COMMENT = re.compile(r"#(?![0-9a-fA-F]{3}|N/A$|[A-Z/0]+[!?]$)")  # Not a colour, nor a spreadsheet's error
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 
 
@@ -98,7 +99,7 @@ def _rows(path: Path, header: tuple[int, list[str]], lines: list[tuple[int, list
         raise Row(path, header_line, {}).error(f"has two {repeated[0]} columns. Keep one")
     rows = []
     for line, cells in lines:
-        if not any(cells) or cells == headings or re.match(r"#(?![0-9a-fA-F]{3})", cells[0]):
+        if not any(cells) or cells == headings or _COMMENT.match(cells[0]):
             continue
         padded = cells + [""] * len(columns)
         row = Row(path, line, {column: cell for column, cell in zip(columns, padded, strict=False) if column})

@@ -23,15 +23,18 @@ def clips_in(root):
     return sorted(list(places.values()) for places in clips.values())
 
 
-@pytest.mark.parametrize("name", ["{}", "town1/frame_{:06}_rgb", "{}/rgb", "sequence.0/step{}.camera", "a_7_{}_19"])
+@pytest.mark.parametrize(
+    "name", ["{}", "town1/frame_{:06}_rgb", "{}/rgb", "sequence.0/step{}.camera", "a_7_{}_19", "clip001_{}"]
+)
 def test_a_drive_is_one_clip_in_the_order_of_its_numbers(tmp_path, name):
     names = [name.format(number) for number in range(7, 13)]
     write_files(tmp_path, {f"{name}.jpg": rgb for name, rgb in zip(names, pan(0), strict=True)})
     assert clips_in(tmp_path) == [[[name] for name in names]]
 
 
-def test_running_numbers_alone_make_no_clip(tmp_path):
-    assert not clips_in(write_files(tmp_path, {f"images/{seed:05}.png": street(seed)[0] for seed in range(12)}))
+@pytest.mark.parametrize("name", ["images/{:05}", "view_{}", "{:06}_10", "image_{}/rgb"])
+def test_running_numbers_alone_make_no_clip(tmp_path, name):
+    assert not clips_in(write_files(tmp_path, {f"{name.format(seed)}.png": street(seed)[0] for seed in range(12)}))
 
 
 def test_drives_are_cut_where_the_scene_jumps(tmp_path):

@@ -1,4 +1,8 @@
+import builtins
+import contextlib
+import io
 import json
+import os
 import unicodedata
 
 import numpy as np
@@ -23,6 +27,7 @@ from support.label_files import (
 
 from astad_core.errors import AstadError
 from astad_core.files import file_hash
+from astad_core.frames.clips import with_clips
 from astad_core.frames.folders import list_photos
 from astad_core.labels.classes import ClassSet
 from astad_core.labels.dataset import open_dataset
@@ -266,6 +271,29 @@ def test_confine_sees_every_path_that_is_opened(tmp_path, link):
     (root / link).symlink_to((root / link).rename(tmp_path / "elsewhere"))
     with pytest.raises(AstadError, match="outside"):
         read()
+
+
+@pytest.mark.parametrize("name", ["classes.txt", "train.txt", "airsim_rec.txt", "0.frame_data.json", "depth/0.png"])
+def test_no_file_beside_the_frames_is_opened_through_a_link_that_leads_out(tmp_path, monkeypatch, name):
+    root, secret = street_dataset(tmp_path / "allowed"), tmp_path / "secret"
+    secret.write_text("0")
+    (root / name).parent.mkdir(exist_ok=True)
+    (root / name).symlink_to(secret)
+    opened, real_open = [], io.open
+
+    def confine(path):
+        if not path.resolve().is_relative_to(root):
+            raise AstadError("outside")
+
+    def recording_open(file, *arguments, **options):
+        opened.append(os.path.realpath(file))
+        return real_open(file, *arguments, **options)
+
+    for module in (io, builtins):
+        monkeypatch.setattr(module, "open", recording_open)
+    with contextlib.suppress(AstadError):
+        with_clips(open_dataset(root, confine=confine).frames, confine)
+    assert str(secret) not in opened
 
 
 def test_list_photos_takes_a_file_and_refuses_nothing_found(tmp_path):

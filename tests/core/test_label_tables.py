@@ -74,6 +74,7 @@ def test_own_classes_are_numbered_by_id(tmp_path):
         ("id,class\n,road\n", "line 2, has neither"),
         ("id,class\n1,road\n1,sky\n", "line 3, gives 1 a second class"),
         ("id,class\n1.000,road\n", "whole number"),
+        ("id,class\n#REF!,road\n2,sky\n", "line 2, has the id"),
         ("id,class\n1,19\n", "0 to 18"),
         ("id,class\n1,road\n2,#N/A\n", "line 3"),
         ("id,class\n1,crop\n2,0\n", "Name this class too"),

@@ -108,6 +108,8 @@ LAYOUTS = {
         {"tiefe/{group}{n}.png": "depth", "normalen/{group}{n}.png": "normals"},
     ),
     "numbered sensors": ("{word}/cam0/{n}.png", "{word}/cam1/{n}.png", {}),
+    "numbered kinds": ("{word}/00{n}_0.png", "{word}/00{n}_5.png", {"{word}/00{n}_3.png": "depth"}),
+    "a number too many": ("0{group}{n}_cam0_720p.png", "0{group}{n}_seg19.png", {}),
     "hashes": ("pics/{hash}{hash2}.jpg", "pics/{hash}{hash2}_gt.png", {"pics/{hash}{hash2}_vis.jpg": "preview"}),
     "flat labels": ("images/{split}/{group}{n}.jpg", "masks/{group}{n}.png", {}),
 }
@@ -241,12 +243,28 @@ def test_a_doubt_is_settled_by_a_pattern(tmp_path, monkeypatch, files, message, 
     assert (frame.image, frame.label) == (tmp_path / "image_2/10.png", tmp_path / "semantic/10.png")
 
 
-def test_patterns_pair_what_no_rule_would(tmp_path):
+def test_patterns_as_people_type_them(tmp_path):
     write_layout(tmp_path, {"out/{word}/{n}_t0.png": "rgb", "out/{word}/{n}_t5.png": "ids"})
     dataset = open_dataset(tmp_path, pictures="out\\**\\*_T0.png", labels=' "./out/*/*_t5.*" ')
     assert [frame.label.name for frame in dataset.frames] == ["0_t5.png", "1_t5.png", "2_t5.png"] * 2
     with pytest.raises(AstadError, match=r"matches rgb/\*\.png.*out/cloud/0_t0\.png"):
         open_dataset(tmp_path, pictures="rgb/*.png")
+
+
+def test_random_names_that_hold_separators_and_telling_words(tmp_path):
+    names = ["--NSVc", "0-gt_Zw", "Seg_9x-", "_1Gn_depth"]
+    for seed, name in enumerate(names):
+        write_files(tmp_path, {f"images/{name}.jpg": street(seed)[0], f"labels/{name}.png": street(seed)[1]})
+    assert [frame.name for frame in open_dataset(tmp_path).frames] == names
+
+
+def test_a_folder_of_several_encodings_leads_to_its_pictures(tmp_path):
+    files = {"rgb/{word}/{n}.png": "rgb", "gt/{word}/{n}_labelIds.png": "ids", "gt/{word}/{n}_color.png": "color"}
+    assert [f.name for f in open_dataset(write_layout(tmp_path, files) / "gt/rain").frames] == [
+        "rain/0",
+        "rain/1",
+        "rain/2",
+    ]
 
 
 def test_a_black_frame_and_a_logo_change_nothing(tmp_path):
