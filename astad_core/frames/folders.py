@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +17,9 @@ Confine = Callable[[Path], None]  # Called on a path before it is opened; raises
 STILLS_PER_VIDEO = 32
 STILLS_PER_FOLDER = 256  # Many videos share this number, but each gives one at least.
 
+MAX_WATCHED_TABLES = 32
+
+_SHARED_TEXT = re.compile(r"(?!.*\d{4}|step\d).*\.(csv|tsv|txt|names|json|ya?ml)", re.IGNORECASE)
 _UNREAD_SUFFIXES = frozenset(
     ".dng .cr2 .cr3 .nef .arw .raf .orf .rw2 .pef .srw .jxl .jp2 .exr .hdr .psd .gif .tga".split()  # noqa: SIM905
 )
@@ -49,7 +53,10 @@ def files_in(folder: Path) -> list[str]:
 
 
 def folder_dates(top: Path, confine: Confine = anywhere) -> list[int]:
-    """Changes when a file at any depth is added, renamed or removed. Its cost does not grow with the files."""
+    """Changes when a file at any depth is added, renamed or removed, or a table of classes is edited.
+
+    Its cost does not grow with the frames.
+    """
     dates: dict[Path, int] = {}
     pending, ancestors = [top], frozenset(top.resolve().parents)
     while pending:
@@ -58,12 +65,19 @@ def folder_dates(top: Path, confine: Confine = anywhere) -> list[int]:
                 confine(folder)
                 dates[folder] = folder.stat().st_mtime_ns
                 pending += (folder / name for name in _subfolders_at(folder, dates[folder]))
+                dates |= {path: path.stat().st_mtime_ns for path in _tables_at(folder, dates[folder])}
     return list(dates.values())
 
 
 @lru_cache(maxsize=1 << 16)
 def _subfolders_at(folder: Path, date: int) -> list[str]:
     return subfolders(folder)
+
+
+@lru_cache(maxsize=1 << 16)
+def _tables_at(folder: Path, date: int) -> list[Path]:
+    """Text files without a frame's number in their name."""
+    return [folder / name for name in files_in(folder) if _SHARED_TEXT.fullmatch(name)][:MAX_WATCHED_TABLES]
 
 
 def files_below(top: Path, confine: Confine = anywhere) -> list[str]:

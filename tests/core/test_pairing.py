@@ -291,3 +291,21 @@ def test_splits_from_voc_s_lists(tmp_path):
     lists = {"Segmentation/train": "0\n1\n", "Segmentation/val": "2\n", "Main/train": "2\n8\n9\n", "Main/val": "0\n"}
     write_files(street_dataset(tmp_path), {f"ImageSets/{name}.txt": text for name, text in lists.items()})
     assert [frame.split for frame in open_dataset(tmp_path).frames] == ["train", "train", "val", ""]
+
+
+def test_virtual_kitti_with_its_archives_side_by_side(tmp_path):
+    scene = "Scene0{group}/clone/frames"
+    files = {
+        f"rgb/{scene}/rgb/Camera_0/rgb_0000{{n}}.jpg": "rgb",
+        f"depth/{scene}/depth/Camera_0/depth_0000{{n}}.png": "depth",
+    }
+    files[f"classSegmentation/{scene}/classSegmentation/Camera_0/classgt_0000{{n}}.png"] = "color"
+    frames = open_dataset(write_layout(tmp_path, files)).frames
+    assert len(frames) == 6 and all(frame.label.parts[-6] == frame.image.parts[-6] and frame.others for frame in frames)
+
+
+def test_sibling_folders_of_any_name_with_their_splits(tmp_path):
+    folders = {"clip_0001": "", "highway": "", "test": "test", "town01": "", "train": "train", "val": "val"}
+    for folder in folders:
+        street_dataset(tmp_path / folder, 1)
+    assert {f.name: f.split for f in open_dataset(tmp_path).frames} == {f"{k}/0": split for k, split in folders.items()}

@@ -1,12 +1,14 @@
 """Exports whose classes are named by a table beside the data."""
 
 import json
+import os
 
 import numpy as np
 import pytest
 from support.label_files import ALL_CITYSCAPES_IDS, recoded, save, street, street_dataset, write_files
 
 from astad_core.errors import AstadError
+from astad_core.frames.folders import folder_dates
 from astad_core.labels.classes import CITYSCAPES
 from astad_core.labels.dataset import open_dataset
 from astad_core.labels.plausibility import dataset_doubts
@@ -182,3 +184,10 @@ def test_a_table_that_does_not_serve_is_named(tmp_path, name, text, cause):
     write_files(street_dataset(tmp_path, labels=lambda ids: recoded(ids, IDS)), {name: text})
     with pytest.raises(AstadError, match=f"passed over: .*{cause}"):
         open_dataset(tmp_path)
+
+
+def test_editing_a_table_changes_what_comfyui_caches_the_dataset_by(tmp_path):
+    before = folder_dates(write_files(tmp_path, {"meta/classes.txt": "floor"}))
+    assert folder_dates(tmp_path) == before
+    os.utime(tmp_path / "meta/classes.txt", ns=(1, 1))
+    assert folder_dates(tmp_path) != before
