@@ -4,7 +4,8 @@ import { app } from "../../scripts/app.js";
 import { Compare } from "./compare.js";
 import { Editor } from "./editor.js";
 import { element } from "./element.js";
-import { attach, nodeRunningAs } from "./host.js";
+import { allNodes, attach, nodeRunningAs } from "./host.js";
+import { Job } from "./job.js";
 import { explainDroppedMask } from "./masks.js";
 import { Note } from "./note.js";
 import { dismiss, notify } from "./notice.js";
@@ -24,7 +25,7 @@ const VIEWS = {
   ASTADCorrectLabels: (node) => addViewer(node, new Editor(node)),
   ASTADDinoPriorExtractor: addNote,
   ASTADLoadPhotos: (node) => attach(node, new Uploads(node), 104, 104),
-  ASTADSaveDataset: addNote,
+  ASTADSaveDataset: (node) => attach(node, new Job(), 120),
   ASTADScoreLabels: (node) => attach(node, new Note(true), 64),
   ASTADTrainSegmenter: addNote,
 };
@@ -36,6 +37,20 @@ function showRefusal({ detail: { node_id: id, node_type: type, exception_message
   notify(node, message.trim());
 }
 
+function noteQueue({ detail }) {
+  Job.queueIsEmpty = !detail?.exec_info.queue_remaining;
+  if (detail && Job.queueIsEmpty) for (const node of allNodes()) node.astadView?.idle?.();
+}
+
+// ComfyUI's cancel button reaches only the prompt that it knows of, and a job may already be at its next.
+function stopJobsOnCancel() {
+  const interrupt = api.interrupt;
+  api.interrupt = function (...values) {
+    for (const node of allNodes()) node.astadView?.cancel?.();
+    return interrupt.apply(this, values);
+  };
+}
+
 app.registerExtension({
   name: "astad",
 
@@ -45,7 +60,9 @@ app.registerExtension({
 
   setup() {
     api.addEventListener("execution_error", showRefusal);
+    api.addEventListener("status", noteQueue);
     api.addEventListener("promptQueueing", dismiss);
+    stopJobsOnCancel();
     window.addEventListener("pointerup", explainDroppedMask, { capture: true });
   },
 

@@ -15,6 +15,8 @@ export function executionIdOf(node, graph = app.rootGraph) {
   }
 }
 
+export const allNodes = () => [app.rootGraph, ...app.rootGraph.subgraphs.values()].flatMap((graph) => graph.nodes);
+
 export const widgetOf = (node, name) => node.widgets.find((widget) => widget.name === name);
 
 // Puts `view.root` on the node, and hands each of the node's outputs to `view.show`.

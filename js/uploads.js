@@ -4,7 +4,6 @@ import { widgetOf } from "./host.js";
 import { notify } from "./notice.js";
 
 const FOLDER = "astad-photos";
-const SUFFIXES = [".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"];
 
 // Uploads photos, chosen or dropped on the node, and lists them in its `path`.
 export class Uploads {
@@ -12,7 +11,8 @@ export class Uploads {
     this.node = node;
     this.path = widgetOf(node, "path");
     this.example = this.path.value; // The default names a folder that the user need not have.
-    const picker = element("input", { type: "file", multiple: true, accept: SUFFIXES.join(), hidden: true });
+    this.suffixes = node.constructor.nodeData.inputs.path.suffixes;
+    const picker = element("input", { type: "file", multiple: true, accept: this.suffixes.join(), hidden: true });
     picker.onchange = () => this.add([...picker.files]).then(() => (picker.value = ""));
     this.strip = element("nav", { className: "astad-strip" });
     const choose = button("Upload photos, or drop them here", () => picker.click());
@@ -45,7 +45,7 @@ export class Uploads {
     const problems = [];
     for (const file of files) {
       try {
-        if (!SUFFIXES.some((suffix) => file.name.toLowerCase().endsWith(suffix))) {
+        if (!this.suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix))) {
           throw new Error(`${file.name} was left out. Save it as PNG or JPEG.`);
         }
         const line = await upload(file, FOLDER);

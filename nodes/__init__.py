@@ -1,6 +1,7 @@
 """The ComfyUI nodes: thin wrappers over `astad_core`, and the only code that imports ComfyUI."""
 
 from comfy_api.latest import ComfyExtension, io
+from server import PromptServer
 
 from . import (
     bank,
@@ -13,13 +14,18 @@ from . import (
     prior,
     reference,
     sampler,
+    save,
     scenes,
     segmenting,
     training,
 )
+from .host.queue import stop_chain
 
 
 class AstadExtension(ComfyExtension):
+    async def on_load(self) -> None:
+        PromptServer.instance.routes.post("/astad/stop/{first}")(stop_chain)
+
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             scenes.StreetScene,
@@ -39,7 +45,7 @@ class AstadExtension(ComfyExtension):
             compare.Compare,
             dataset.OpenDataset,
             dataset.LoadFrames,
-            dataset.SaveDataset,
+            save.SaveDataset,
             training.TrainSegmenter,
             training.LoadSegmenter,
             segmenting.Segment,

@@ -1,9 +1,10 @@
 """Nodes that build and load a prototype bank."""
 
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
-from comfy_api.latest import io
+from comfy_api.latest import io, ui
 
 from ..astad_core.errors import AstadError
 from ..astad_core.files import FileWatch, file_stamp
@@ -16,7 +17,7 @@ from ..astad_core.prior.kept import kept_as, learnt_from, reusable_bank
 from ..astad_core.prior.learning import BANK_FRAMES, learn_bank
 from .host.models import ManagedEncoder, with_progress
 from .paths import confine_read, readable_path, writable_path
-from .sockets import BANK, CATEGORY, DATASET, encoder_input
+from .sockets import BANK, CATEGORY, DATASET, SAVE_DATASET, encoder_input
 
 BANK_SUFFIX = ".safetensors"
 # ComfyUI caches a node by its inputs, and cannot see that a file behind the dataset was corrected.
@@ -35,6 +36,7 @@ class BuildBank(io.ComfyNode):
             display_name="ASTAD Build Bank",
             category=f"{CATEGORY}/prior",
             description="Learns what each class looks like from a labelled dataset, to label real photos better.",
+            is_output_node=True,
             hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             inputs=[
                 DATASET.Input("dataset", tooltip="From ASTAD Open Dataset."),
@@ -45,7 +47,6 @@ class BuildBank(io.ComfyNode):
                 io.String.Input(
                     "keep_as",
                     default="",
-                    advanced=True,
                     tooltip=f"A {BANK_SUFFIX} file in the output folder. The bank is saved there, and loaded "
                     "instead of built until a frame that it was learnt from changes.",
                 ),
@@ -62,7 +63,10 @@ class BuildBank(io.ComfyNode):
         path = writable_path(keep_as, "keep_as") if keep_as.strip() else None
         if path and path.suffix != BANK_SUFFIX:
             raise AstadError(f"`keep_as` must end in {BANK_SUFFIX}.")
+        if not path and not cls._is_used():
+            path = _unused_path()
         bank = kept_as(path, dataset, frames, encoder) if path else None
+        said = f"Already saved as {path}" if path else "Not saved. To keep it, name a file in keep_as"
         if bank is None:
             earlier = (reusable_bank(kept, dataset, frames, encoder) for kept in cls._banks_of_jobs())
             bank = next(filter(None, earlier), None)
@@ -71,19 +75,35 @@ class BuildBank(io.ComfyNode):
                 bank = learn_bank(managed.encoder, dataset, frames, with_progress)
             if path:
                 save_bank(bank, path)
+                said = f"Saved as {path}"
         LEARNT_FROM.add([*learnt_from(bank, dataset), *([path] if path else [])])
-        return io.NodeOutput(bank)
+        known = int((bank.counts[: len(bank.classes)] > 0).sum())
+        return io.NodeOutput(bank, ui=ui.PreviewText(f"Knows {known} of {len(bank.classes)} classes. {said}."))
+
+    @classmethod
+    def _is_used(cls) -> bool:
+        inputs = (value for node in cls.hidden.prompt.values() for value in node["inputs"].values())
+        return [cls.hidden.unique_id, 0] in inputs
 
     @classmethod
     def _banks_of_jobs(cls) -> Iterator[Path]:
         """A job that is under way goes on with its own bank, even if its dataset has grown."""
         graph = cls.hidden.prompt or {}
-        for save in nodes_of(graph, "ASTADSaveDataset"):
+        for save in nodes_of(graph, SAVE_DATASET):
             folder = graph[save]["inputs"].get("folder")
             if isinstance(folder, str) and cls.hidden.unique_id in upstream(graph, save):
                 for books in (".", MIRROR_BOOKS):
-                    confine_read(kept := writable_path(folder, "folder") / books / BANK_NAME)
+                    try:
+                        confine_read(kept := writable_path(folder, "folder") / books / BANK_NAME)
+                    except AstadError:  # A wrong folder is for Save Dataset to report.
+                        continue
                     yield kept
+
+
+def _unused_path() -> Path:
+    """For a bank that would otherwise be lost. The first is the one that ASTAD Load Bank reads by default."""
+    paths = (writable_path(f"bank{f'-{number}' if number > 1 else ''}{BANK_SUFFIX}", "keep_as") for number in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 class LoadBank(io.ComfyNode):

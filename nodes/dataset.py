@@ -1,32 +1,42 @@
-"""Nodes that open a dataset, load a chunk of it and save the restyled frames."""
+"""Nodes that open a dataset and load a chunk of it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 from server import PromptServer
-from torch import Tensor
 
 from ..astad_core.errors import AstadError
 from ..astad_core.frames.folders import folder_dates
 from ..astad_core.frames.named import frames_listed
-from ..astad_core.jobs.chunks import Chunk, within_memory
-from ..astad_core.jobs.graph_settings import graph_settings
-from ..astad_core.jobs.output import OutputFolder
+from ..astad_core.jobs.chunks import Chunk
+from ..astad_core.jobs.graph import nodes_of
 from ..astad_core.jobs.overlap import Overlap
 from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES, SENDER_FINISHES
-from ..astad_core.jobs.report import write_report
-from ..astad_core.jobs.saving import Outcome, match_results
+from ..astad_core.jobs.walk import Walk
 from ..astad_core.labels.dataset import Dataset, open_dataset
-from ..astad_core.labels.maps import LabelMaps
-from .paths import confine_read, confine_write, label_format_of, readable_path, table_stamp, writable_path
-from .provenance import ComfyHost
-from .restyled import RestyledLabels, known_scores
-from .sockets import CATEGORY, CHUNK, DATASET, LABELS, from_image, label_format_inputs, to_image
+from .host.queue import Prompt
+from .paths import confine_read, label_format_of, readable_path, table_stamp
+from .sockets import CATEGORY, CHUNK, DATASET, LABELS, SAVE_DATASET, label_format_inputs, to_image
 
 # ComfyUI runs one prompt at a time, so overlapping means outliving a prompt.
 OVERLAP = Overlap(is_idle=lambda: not PromptServer.instance.prompt_queue.get_tasks_remaining())
+
+
+@dataclass(frozen=True)
+class Step:
+    """One prompt of a run over a whole dataset."""
+
+    walk: Walk
+    end: int  # The index of the first frame that it has not loaded
+    prompt: Prompt
+
+
+@dataclass(frozen=True)
+class Loaded:
+    read: Chunk
+    step: Step | None  # None if the prompt is for this chunk alone
 
 
 class OpenDataset(io.ComfyNode):
@@ -68,7 +78,8 @@ class LoadFrames(io.ComfyNode):
             node_id="ASTADLoadFrames",
             display_name="ASTAD Load Frames",
             category=f"{CATEGORY}/dataset",
-            description="Loads one chunk of a dataset, so that memory stays flat. Queue one prompt for each chunk.",
+            description="Loads a dataset one chunk at a time, so that memory stays flat.",
+            hidden=[io.Hidden.unique_id],
             inputs=[
                 DATASET.Input("dataset", tooltip="From ASTAD Open Dataset."),
                 io.Int.Input(
@@ -76,8 +87,9 @@ class LoadFrames(io.ComfyNode):
                     default=0,
                     min=0,
                     max=10**9,
-                    control_after_generate=io.ControlAfterGenerate.increment,
-                    tooltip="Which chunk, from 0. It starts at frame chunk × count, in order of name.",
+                    control_after_generate=io.ControlAfterGenerate.fixed,
+                    tooltip="Which chunk, from 0. It starts at frame chunk × count, in order of name. Not used while "
+                    "ASTAD Save Dataset does the whole dataset.",
                 ),
                 io.Int.Input("count", default=CHUNK_FRAMES, min=1, max=MAX_CHUNK_FRAMES, tooltip="Frames per chunk."),
                 io.String.Input(
@@ -103,86 +115,35 @@ class LoadFrames(io.ComfyNode):
     @classmethod
     def execute(cls, dataset: Dataset, chunk: int, count: int, names: str) -> io.NodeOutput:
         listed = frames_listed(dataset.frames, names)
-        frames, start = listed or dataset.frames, chunk * count
-        if start >= len(frames):
-            raise AstadError(f"There are {len(frames)} frames, so the last chunk is {(len(frames) - 1) // count}.")
-        upcoming = next(within_memory(dataset, frames[start + count : start + 2 * count]), [])
+        walk, step = Walk(dataset, listed or dataset.frames, count), None
+        if cls._feeds_whole_dataset(prompt := Prompt.running()):
+            prompt.take_over()
+            start = prompt.link.start
+            frames = walk.piece(start)
+            step = Step(walk, start + len(frames), prompt)
+        else:
+            start, total = chunk * count, len(walk.frames)
+            if not (frames := list(walk.frames[start : start + count])):
+                raise AstadError(f"There are {total} frames, so the last `chunk` is {(total - 1) // count}.")
+        end = start + len(frames)
         read = replace(
-            OVERLAP.read(dataset, frames[start : start + count], upcoming),
-            ends_job=start + count >= len(frames),
+            OVERLAP.read(dataset, frames, walk.piece(end)),
+            ends_job=end >= len(walk.frames),
             only=frozenset(frame.name for frame in listed) or None,
         )
         by_size = groupby(sorted(read.sources, key=lambda source: source.ids.shape), lambda source: source.ids.shape)
         batches = [read.batch(list(sources)) for _, sources in by_size]
         if not batches:
-            return io.NodeOutput([ExecutionBlocker(None)], [ExecutionBlocker(None)], read)
+            return io.NodeOutput([ExecutionBlocker(None)], [ExecutionBlocker(None)], Loaded(read, step))
         labels = [maps for _, maps in batches]
         labels[0] = replace(labels[0], unreadable=tuple(read.failures.values()))
-        return io.NodeOutput([to_image(images) for images, _ in batches], labels, read)
+        return io.NodeOutput([to_image(images) for images, _ in batches], labels, Loaded(read, step))
 
-
-class SaveDataset(io.ComfyNode):
     @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="ASTADSaveDataset",
-            display_name="ASTAD Save Dataset",
-            category=f"{CATEGORY}/dataset",
-            description="Writes a chunk's frames and labels into a dataset that trains as it is. It skips finished "
-            "chunks, refuses changed settings, and writes the manifest and a report after the last chunk.",
-            is_output_node=True,
-            is_input_list=True,
-            hidden=[io.Hidden.prompt, io.Hidden.unique_id, io.Hidden.extra_pnginfo],
-            inputs=[
-                io.Image.Input("images", lazy=True, tooltip="The restyled frames."),
-                LABELS.Input("labels", lazy=True, tooltip="The labels that came out of the restyling node."),
-                CHUNK.Input("chunk", tooltip="From ASTAD Load Frames."),
-                io.String.Input("folder", default="restyled", tooltip="A new folder, inside the output folder."),
-                io.Boolean.Input(
-                    "wait",
-                    default=True,
-                    advanced=True,
-                    tooltip="Off: write while the next chunk is sampled. A failed write then fails the next prompt.",
-                ),
-            ],
+    def _feeds_whole_dataset(cls, prompt: Prompt) -> bool:
+        if (prompt.extra_data.get("extra_pnginfo") or {}).get(SENDER_FINISHES):
+            return False
+        saves = (
+            prompt.graph[save]["inputs"] for save in nodes_of(prompt.graph, SAVE_DATASET) if save in prompt.outputs
         )
-
-    @classmethod
-    def check_lazy_status(
-        cls, images: list, labels: list, chunk: list[Chunk], folder: list[str], wait: list[bool]
-    ) -> list[str]:
-        """Runs before any restyling, so a wrong folder or a finished chunk costs no GPU time."""
-        if images[0] is not None and labels[0] is not None:
-            return []
-        missing = cls._claimed(chunk[0], folder[0]).missing(source.frame for source in chunk[0].sources)
-        return ["images", "labels"] if missing else []
-
-    @classmethod
-    def execute(
-        cls, images: list[Tensor], labels: list[LabelMaps], chunk: list[Chunk], folder: list[str], wait: list[bool]
-    ) -> io.NodeOutput:
-        (read,) = chunk
-        output = cls._claimed(read, folder[0])
-        results = []
-        if images[0] is not None and labels[0] is not None:
-            results = match_results(
-                read, [from_image(batch) for batch in images], labels, [*map(known_scores, images, labels)]
-            )
-            if isinstance(labels[0], RestyledLabels):
-                output.adopt(labels[0].photos)
-        outcome = Outcome.of(output, read, results)
-        OVERLAP.write(lambda: outcome.save(output))
-        finishes = read.ends_job and not (cls.hidden.extra_pnginfo or {}).get(SENDER_FINISHES)
-        if wait[0] or finishes:
-            OVERLAP.wait()
-        text = str(outcome)
-        if finishes:
-            text += f"\nThe whole job: {output.finish(read.only)}"
-            write_report(output)
-        return io.NodeOutput(ui=ui.PreviewText(text))
-
-    @classmethod
-    def _claimed(cls, chunk: Chunk, folder: str) -> OutputFolder:
-        output = OutputFolder(writable_path(folder, "folder"), chunk.dataset, chunk.variants, confine_write)
-        output.claim(graph_settings(cls.hidden.prompt, cls.hidden.unique_id, ComfyHost()))
-        return output
+        return any(save.get("whole_dataset") and save["chunk"][0] == cls.hidden.unique_id for save in saves)

@@ -9,6 +9,8 @@ from comfy_api.latest import io
 from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
 from ..astad_core.frames.folders import list_photos
+from ..astad_core.images import IMAGE_SUFFIXES
+from ..astad_core.images.video import VIDEO_SUFFIXES
 from ..astad_core.labels.decode import read_labels
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
@@ -67,7 +69,8 @@ class LoadPhotos(io.ComfyNode):
                     default="photos",
                     multiline=True,
                     dynamic_prompts=False,
-                    tooltip="Folders or files inside the input folder, one to a line. Uploads are added here.",
+                    extra_dict={"suffixes": sorted(IMAGE_SUFFIXES | VIDEO_SUFFIXES)},  # For js/uploads.js
+                    tooltip="Folders, photos or videos inside the input folder, one to a line. Uploads are added here.",
                 ),
                 io.Int.Input(
                     "max_photos",

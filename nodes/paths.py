@@ -6,7 +6,10 @@ import folder_paths
 
 from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
-from ..astad_core.jobs.protocol import READABLE_KEY, TEMPORARY, UPLOAD_FOLDER, WRITABLE_KEY
+from ..astad_core.jobs.graph import nodes_of
+from ..astad_core.jobs.protocol import READABLE_KEY, UPLOAD_FOLDER, WRITABLE_KEY
+from .host.queue import Prompt
+from .sockets import SAVE_DATASET
 
 
 def _allowed(key: str) -> list[Path]:
@@ -40,22 +43,53 @@ def confine_write(path: Path) -> None:
     _confine(path, _write_roots(), "write to", WRITABLE_KEY)
 
 
-def _typed(text: str, input_name: str) -> Path:
+def _unquoted(text: str) -> str:
     """Windows' "Copy as path" adds quotes."""
-    if not (cleaned := text.strip().strip('"')):
-        raise AstadError(f"{input_name} is empty. Enter a path.")
-    return Path(cleaned)
+    return text.strip().strip('"')
+
+
+def _typed(text: str, input_name: str) -> Path:
+    if not _unquoted(text):
+        raise AstadError(f"`{input_name}` is empty. Enter a path.")
+    return Path(_unquoted(text))
 
 
 def readable_path(text: str, input_name: str) -> Path:
-    """The existing file or folder that `text` names: absolute, or below the input folder or another allowed one."""
-    roots = [Path(folder_paths.get_temp_directory())] if text.endswith(TEMPORARY) else _read_roots()
-    candidates = [root / _typed(text.removesuffix(TEMPORARY), input_name) for root in roots]
-    for path in candidates:
+    """The existing file or folder that `text` names: absolute, or below exactly one allowed folder.
+
+    As elsewhere in ComfyUI, " [input]", " [output]" or " [temp]" at its end says which.
+    """
+    name, root = _marked(text.strip())
+    candidates = [own / _typed(name, input_name) for own in ([root] if root else _read_roots())]
+    confine_read(candidates[0])
+    found = list({path.resolve(): path for path in candidates if path.exists()}.values())
+    for path in found:
         confine_read(path)
-        if path.exists():
-            return path
-    raise AstadError(f"{input_name}: {text!r} was not found in ComfyUI's input folder or in any other allowed folder.")
+    if not found:
+        raise AstadError(f"`{input_name}`: {text!r} was not found in ComfyUI's input folder or any other allowed one.")
+    if len(found) > 1:
+        found = [path for path in found if not _is_being_written(path)] or found
+    if len(found) > 1:
+        raise AstadError(
+            f"`{input_name}`: {name!r} could be {' or '.join(map(str, found))}. Write '{name} [input]', "
+            f"'{name} [output]', or the full path."
+        )
+    return found[0]
+
+
+def _is_being_written(path: Path) -> bool:
+    """A job may give its output the name of its source. That output is not what the job means to read."""
+    graph = Prompt.running().graph
+    folders = (graph[save]["inputs"].get("folder") for save in nodes_of(graph, SAVE_DATASET))
+    return any((_write_roots()[0] / _unquoted(text)).is_relative_to(path) for text in folders if isinstance(text, str))
+
+
+def _marked(text: str) -> tuple[str, Path | None]:
+    """`text` without its mark, and the folder that the mark names."""
+    for kind in ("input", "output", "temp"):
+        if text.endswith(mark := f" [{kind}]"):
+            return text.removesuffix(mark), Path(folder_paths.get_directory_by_type(kind))
+    return text, None
 
 
 def writable_path(text: str, input_name: str) -> Path:

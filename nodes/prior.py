@@ -6,6 +6,7 @@ from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..astad_core.errors import AstadError
+from ..astad_core.labels.classes import CITYSCAPES
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.bank import PrototypeBank, build_bank
 from ..astad_core.prior.infer import MATCHINGS
@@ -13,7 +14,7 @@ from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.choosing import MAX_PHOTOS
 from ..astad_core.transfer.corrections import check_photo_labels, with_own_labels
 from ..astad_core.transfer.inputs import check_frames
-from ..astad_core.transfer.photos import COMBINATIONS, Photos, label_photos
+from ..astad_core.transfer.photos import COMBINATIONS, Photos, label_photos, unlabelled_photos
 from .host.models import ManagedEncoder, with_progress
 from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, seed_input, to_image
 
@@ -73,9 +74,12 @@ class DinoPriorExtractor(io.ComfyNode):
         if own_labels:
             check_photo_labels(pictures, own_labels)
 
-        managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
-        prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
-        result = label_photos(managed.encoder, prototypes, pictures, matching[0], with_progress)
+        if bank and bank[0] is None:  # Its dataset has no labels.
+            result = unlabelled_photos(pictures, CITYSCAPES)
+        else:
+            managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
+            prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
+            result = label_photos(managed.encoder, prototypes, pictures, matching[0], with_progress)
         for maps in photo_labels or ():
             result.check_classes(maps.classes)
         if own_labels:

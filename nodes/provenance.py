@@ -11,10 +11,15 @@ import torch
 
 import nodes as comfy_nodes
 
+from ..astad_core.errors import AstadError
 from ..astad_core.files import file_stamp
 from ..astad_core.transfer.choosing import CHOSEN_PHOTOS, choose_photos
 from .loaders import photos_at
 from .paths import readable_path
+
+
+class UpstreamError(AstadError):
+    """Another node names a file that cannot be read."""
 
 
 class ComfyHost:
@@ -31,6 +36,12 @@ class ComfyHost:
         return defaults
 
     def files(self, class_type: str, inputs: Mapping[str, Any], name: str) -> list[Path]:
+        try:
+            return self._files(class_type, inputs, name)
+        except AstadError as error:
+            raise UpstreamError(str(error)) from error
+
+    def _files(self, class_type: str, inputs: Mapping[str, Any], name: str) -> list[Path]:
         text = inputs[name]
         if not isinstance(text, str) or not text.strip():
             return []

@@ -12,7 +12,8 @@ from ..astad_core.labels.classes import ClassSet
 
 def temporary_path(suffix: str) -> Path:
     """A new file in the folder that `/view` serves, and that ComfyUI empties when it starts."""
-    return Path(folder_paths.get_temp_directory(), f"astad_{uuid4().hex}{suffix}")
+    (folder := Path(folder_paths.get_temp_directory())).mkdir(parents=True, exist_ok=True)
+    return folder / f"astad_{uuid4().hex}{suffix}"
 
 
 def published(pixels: Pixels) -> Path:

@@ -8,10 +8,11 @@ from ..astad_core.prior.encoder import ENCODERS
 from ..astad_core.transfer.diffusion.settings import HybridAdain
 
 CATEGORY = "ASTAD"
+SAVE_DATASET = "ASTADSaveDataset"  # The nodes above it look it up in the prompt.
 
 LABELS = io.Custom("ASTAD_LABELS")  # LabelMaps
 DATASET = io.Custom("ASTAD_DATASET")  # Dataset
-CHUNK = io.Custom("ASTAD_CHUNK")  # Chunk
+CHUNK = io.Custom("ASTAD_CHUNK")  # dataset.Loaded
 BANK = io.Custom("ASTAD_BANK")  # PrototypeBank
 PHOTOS = io.Custom("ASTAD_PHOTOS")  # Photos
 REFERENCE = io.Custom("ASTAD_REFERENCE")  # PreparedReference

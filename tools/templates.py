@@ -11,12 +11,12 @@ Link = list[str | int]
 Labelled = dict[str, Link]  # The links `frames` and `labels`
 
 PATCHES = ("ASTADSemanticVotingHook", "ASTADMadAttentionFilterPatch", "ASTADHybridAdaIN")
-NEEDS_CHECKPOINT = f"Needs [the SD1.5 checkpoint]({CHECKPOINT_DOWNLOAD['url']}) in `models/checkpoints`."
+NEEDS_CHECKPOINT = f"Needs [the SD1.5 checkpoint]({CHECKPOINT_DOWNLOAD['url']}) in *models/checkpoints*."
 CORRECT = "Correct and restyle"
 CHOOSE_FILES = "Choose a frame and its label file, upload real photos, then press **Run**."
 RUN_DATASET = (
-    "Put a dataset in `input/dataset`, upload real photos, then press **Run** once.\n\nResults and a report go to "
-    "`output/restyled`. Stop at any time: **Run** resumes."
+    "Put a dataset in *input/dataset*, upload real photos, then press **Run** once.\n\nResults and a report go to "
+    "*output/restyled*. Stop at any time: **Run** resumes."
 )
 
 
@@ -111,9 +111,9 @@ def dataset_batch(schemas: Schemas, method: str = "astad") -> Workflow:
 def train_and_score(schemas: Schemas) -> Workflow:
     flow = Workflow(
         schemas,
-        "Put labelled real photos in `input/real`, then press **Run**.\n\nIt trains a segmenter on `restyled`, which "
+        "Put labelled real photos in *input/real*, then press **Run**.\n\nIt trains a segmenter on *restyled*, which "
         "the dataset batch template writes, and scores it on 16 of the photos. Cancel at any time: **Run** resumes. "
-        "It needs the `train` extra: see the Train node's help.",
+        "It needs the *train* extra: see the Train node's help.",
     )
     flow.group("Training frames")
     frames = flow.add("ASTADOpenDataset", folder="restyled")
@@ -121,7 +121,6 @@ def train_and_score(schemas: Schemas) -> Workflow:
     trained = flow.add("ASTADTrainSegmenter", dataset=frames["dataset"])
     flow.group("Labelled real photos")
     real = flow.add("ASTADLoadFrames", dataset=flow.add("ASTADOpenDataset", folder="real")["dataset"])
-    real.fixed = True
     predicted = flow.add("ASTADSegment", segmenter=trained["segmenter"], image=real["frames"])
     flow.group("Score")
     flow.add("ASTADScoreLabels", predicted=predicted["labels"], truth=real["labels"])

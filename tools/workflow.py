@@ -11,6 +11,8 @@ from .layout import PageNode, arrange, node_height
 Schemas = dict[str, Any]  # ComfyUI's /object_info
 
 WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
+# A program that sends one prompt for each chunk must not start the whole job with each.
+API_INPUTS = {"ASTADSaveDataset": {"whole_dataset": False}}
 CHECKPOINT_DOWNLOAD = {
     "name": DEFAULT_CHECKPOINT,
     "url": f"https://huggingface.co/{DEFAULT_REPOSITORY}/resolve/main/{DEFAULT_CHECKPOINT}",
@@ -25,7 +27,6 @@ class Node:
     title: str
     inputs: dict[str, Any]
     output_names: list[str]
-    fixed: bool = False  # Keeps its numbers from one run to the next
 
     def __getitem__(self, output: str) -> list[str | int]:
         return [str(self.id), self.output_names.index(output)]
@@ -73,7 +74,7 @@ class Workflow:
         return {
             str(node.id): {
                 "class_type": node.type,
-                "inputs": node.inputs,
+                "inputs": node.inputs | API_INPUTS.get(node.type, {}),
                 "_meta": {"title": node.title or self.schemas[node.type]["display_name"]},
             }
             for node in self._nodes()
@@ -131,7 +132,7 @@ class Workflow:
                 options = spec[1] if len(spec) > 1 else {}
                 values.append(node.inputs[name])
                 if "control_after_generate" in options:
-                    values.append("fixed" if node.fixed else options["control_after_generate"])
+                    values.append(options["control_after_generate"])
         download = {"models": [CHECKPOINT_DOWNLOAD]} if node.type == "CheckpointLoaderSimple" else {}
         return {
             "id": node.id,

@@ -36,7 +36,8 @@ def _download_default() -> None:
 
     try:
         hf_hub_download(DEFAULT_REPOSITORY, DEFAULT_CHECKPOINT, local_dir=checkpoint_cache())
-    except OSError as error:
+    except Exception as error:  # A broken connection raises the HTTP library's own errors, which vary by version.
         raise NoCheckpointError(
-            f"The SD1.5 checkpoint could not be downloaded from huggingface.co/{DEFAULT_REPOSITORY}. {HOW_TO_SUPPLY}"
+            f"The SD1.5 checkpoint could not be downloaded from huggingface.co/{DEFAULT_REPOSITORY} "
+            f"({type(error).__name__}). Check the connection and try again. {HOW_TO_SUPPLY}"
         ) from error

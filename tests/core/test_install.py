@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -76,3 +78,28 @@ def test_the_registrys_archive_runs_no_pip_and_says_what_it_cannot_do(tmp_path, 
     script = "from astad_core.server.install import cached_comfyui; cached_comfyui()"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert "Pass --comfyui DIR" in done.stderr
+
+
+class BreaksOff(BaseHTTPRequestHandler):
+    """A model hub that promises a megabyte and hangs up."""
+
+    def do_HEAD(self):
+        self.send_response(200)
+        for name, value in {"Content-Length": 1 << 20, "ETag": "a" * 64, "X-Repo-Commit": "b" * 40}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    do_GET = do_HEAD
+
+
+def test_an_interrupted_checkpoint_download_is_a_message_and_leaves_no_checkpoint(tmp_path, monkeypatch):
+    script = "import time; time.sleep = int; from astad_core.server import checkpoint; checkpoint._download_default()"
+    with HTTPServer(("127.0.0.1", 0), BreaksOff) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
+        for name, value in (settings | {"ASTAD_CACHE": tmp_path, "HF_HOME": tmp_path}).items():
+            monkeypatch.setenv(name, str(value))
+        done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+        hub.shutdown()
+    assert "NoCheckpointError: The SD1.5 checkpoint could not be downloaded" in done.stderr.splitlines()[-1]
+    assert not list(tmp_path.rglob("*.safetensors"))

@@ -79,10 +79,10 @@ def test_uploaded_photos_are_corrected_on_the_page_and_the_workflow_keeps_that(e
 
 
 def test_a_file_that_is_no_photo_is_named_and_the_rest_are_added(page, tmp_path):
-    (write_photos(tmp_path, "night") / "holiday.heic").write_bytes(b"ftyp")
+    (write_photos(tmp_path, "night") / "holiday.nef").write_bytes(b"raw")
     page.open("color")
     page.tab.locator(".astad-uploads input").set_input_files(sorted(tmp_path.iterdir()))
-    expect(page.tab.locator(".astad-notice")).to_contain_text("holiday.heic was left out")
+    expect(page.tab.locator(".astad-notice")).to_contain_text("holiday.nef was left out")
     assert page.value("ASTADLoadPhotos", "path") == "page-photos\nastad-photos/night.png"
 
 

@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 
+from astad_core.jobs.graph import set_inputs
 from astad_core.server.pack import PACK
 from astad_core.server.workflows import shipped_workflow
 
@@ -32,7 +33,9 @@ def overlap(a, b):
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_template_equals_its_api_twin_runs_and_is_readable_in_both_renderings(page, name, tmp_path):
     page.load(page.template(name))
-    assert essentials(page.prompt()) == essentials(page.with_checkpoint(shipped_workflow(name)))
+    twin = page.with_checkpoint(shipped_workflow(name))
+    set_inputs(twin, "ASTADSaveDataset", whole_dataset=True)
+    assert essentials(page.prompt()) == essentials(twin)
     assert page.tab.evaluate("() => app.canvas.ds.scale >= 0.7 && !app.canvas.low_quality")
     if name != "1-first-run":  # That one must run exactly as it is dropped in.
         page.make_quick(name)
