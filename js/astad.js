@@ -24,6 +24,7 @@ const VIEWS = {
   ASTADCompare: (node) => addViewer(node, new Compare()),
   ASTADCorrectLabels: (node) => addViewer(node, new Editor(node)),
   ASTADDinoPriorExtractor: addNote,
+  ASTADGap: (node) => attach(node, new Note(true), 64),
   ASTADLoadPhotos: (node) => attach(node, new Uploads(node), 104, 104),
   ASTADSaveDataset: (node) => attach(node, new Job(), 120),
   ASTADScoreLabels: (node) => attach(node, new Note(true), 64),

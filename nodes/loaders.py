@@ -11,8 +11,8 @@ from ..astad_core.files import file_stamp
 from ..astad_core.frames.folders import list_photos
 from ..astad_core.images import IMAGE_SUFFIXES
 from ..astad_core.images.video import VIDEO_SUFFIXES
-from ..astad_core.labels.decode import read_labels
 from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.labels.plausibility import read_checked_labels
 from ..astad_core.transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
 from ..astad_core.transfer.photos import read_photo
 from .paths import confine_read, label_format_of, readable_path, table_stamp
@@ -51,7 +51,7 @@ class LoadLabels(io.ComfyNode):
         if not folder_paths.exists_annotated_filepath(image):
             raise AstadError(f"`image`: {image!r} is not in the input folder. Upload it.")
         path = Path(folder_paths.get_annotated_filepath(image))
-        ids, classes = read_labels(path, label_format_of(label_format, table), confine_read)
+        ids, classes = read_checked_labels(path, label_format_of(label_format, table), confine_read)
         return io.NodeOutput(LabelMaps(torch.tensor(ids)[None], classes, (path.stem,)))
 
 
@@ -62,7 +62,7 @@ class LoadPhotos(io.ComfyNode):
             node_id="ASTADLoadPhotos",
             display_name="ASTAD Load Photos",
             category=f"{CATEGORY}/load",
-            description="Reads real photos of any sizes, uploaded or from folders. From many it takes the most varied.",
+            description="Reads real photos of any sizes, uploaded or from folders. Of many it keeps a typical few.",
             inputs=[
                 io.String.Input(
                     "path",
@@ -77,7 +77,7 @@ class LoadPhotos(io.ComfyNode):
                     default=CHOSEN_PHOTOS,
                     min=1,
                     max=MAX_PHOTOS,
-                    tooltip="Beyond this many, photos are picked by farthest-point sampling of their colours.",
+                    tooltip="Beyond this many, typical photos of each look, such as day and night, are kept.",
                 ),
             ],
             outputs=[io.Image.Output("photos", is_output_list=True, tooltip="The photos, at most a megapixel each.")],

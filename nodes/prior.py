@@ -110,8 +110,8 @@ class CombinePhotos(io.ComfyNode):
                 io.Combo.Input(
                     "combination",
                     options=list(COMBINATIONS),
-                    tooltip="pool: one look, each class from every photo that shows it. one_per_frame: each frame "
-                    "takes one photo. hallucinate: each class of each frame gets a fresh mix of the photos.",
+                    tooltip="pool: each frame takes one look, such as day or night, from all of its photos. one_per_frame: "
+                    "each frame takes one photo. hallucinate: each class of a frame gets a fresh mix of one look's photos.",
                 ),
                 seed_input("With a frame's name, picks its photo or its mix."),
             ],

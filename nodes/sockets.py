@@ -49,8 +49,8 @@ def strength_inputs() -> list[io.Input]:
         io.String.Input(
             "class_strengths",
             default="",
-            tooltip="Such as 'sky: 0.5, car: light'. A 'light' class keeps its own colours and only dims or brightens "
-            "with the frame. Poles, lights, signs, people and riders are 'light' unless you list them.",
+            tooltip="Such as 'sky: 0.5, car: light'. A 'light' class keeps its own paint and only follows the scene's "
+            "light. Poles, lights, signs, people and riders are 'light' unless you list them.",
         ),
     ]
 
@@ -86,7 +86,7 @@ def label_format_inputs() -> list[io.Input]:
             "table",
             default="",
             advanced=True,
-            tooltip="The path of your own CSV table of ids or colours. It takes the place of label_format.",
+            tooltip="The path of your own table of ids or colours. It takes the place of label_format.",
         ),
     ]
 
