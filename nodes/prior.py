@@ -1,18 +1,20 @@
 """Nodes that label the reference photos and say how several combine."""
 
 from dataclasses import replace
+from functools import partial
 
 from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..astad_core.errors import AstadError
+from ..astad_core.labels.checks import require_same_classes
 from ..astad_core.labels.classes import CITYSCAPES
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.bank import PrototypeBank, build_bank
 from ..astad_core.prior.infer import MATCHINGS
 from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.choosing import MAX_PHOTOS
-from ..astad_core.transfer.corrections import check_photo_labels, with_own_labels
+from ..astad_core.transfer.corrections import check_photo_labels, label_with_own_maps
 from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.photos import COMBINATIONS, Photos, label_photos, unlabelled_photos
 from .host.models import ManagedEncoder, with_progress
@@ -79,11 +81,10 @@ class DinoPriorExtractor(io.ComfyNode):
         else:
             managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
             prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
-            result = label_photos(managed.encoder, prototypes, pictures, matching[0], with_progress)
-        for maps in photo_labels or ():
-            result.check_classes(maps.classes)
-        if own_labels:
-            result = with_own_labels(result, own_labels)
+            for maps in photo_labels or ():
+                require_same_classes(prototypes.classes, maps.classes, "the frames", "`photo_labels`")
+            label = partial(label_with_own_maps, label_maps=own_labels) if own_labels else label_photos
+            result = label(managed.encoder, prototypes, pictures, matching=matching[0], track=with_progress)
         drawn = [to_image(draw_labels(photo.pixels, photo.labels, result.classes)[None]) for photo in result.items]
         uncovered = ", ".join(result.uncovered())
         return io.NodeOutput(result, drawn, uncovered, ui=ui.PreviewText(f"No photo shows: {uncovered or 'none'}"))
@@ -110,8 +111,9 @@ class CombinePhotos(io.ComfyNode):
                 io.Combo.Input(
                     "combination",
                     options=list(COMBINATIONS),
-                    tooltip="pool: each frame takes one look, such as day or night, from all of its photos. one_per_frame: "
-                    "each frame takes one photo. hallucinate: each class of a frame gets a fresh mix of one look's photos.",
+                    tooltip="pool: each frame takes one look, such as day or night, from all of its photos. "
+                    "one_per_frame: each frame takes one photo. hallucinate: each class of a frame gets a fresh mix of "
+                    "one look's photos.",
                 ),
                 seed_input("With a frame's name, picks its photo or its mix."),
             ],

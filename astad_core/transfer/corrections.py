@@ -20,7 +20,11 @@ from torch import Tensor
 from ..errors import AstadError
 from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.maps import resize_labels
-from .photos import Photo, Photos
+from ..prior.bank import PrototypeBank, with_new_classes
+from ..prior.encoder import Encoder
+from ..prior.infer import MATCHINGS
+from ..progress import Track, untracked
+from .photos import Photo, Photos, label_photos
 
 NO_CLASS = ""
 SIGNATURE_SIDE = 6
@@ -115,13 +119,26 @@ def check_photo_labels(pictures: Sequence[Tensor], label_maps: Sequence[Tensor])
             )
 
 
-def with_own_labels(photos: Photos, label_maps: Sequence[Tensor]) -> Photos:
-    """Take each map `[H, W]` as final where it differs from the prior's, so an untouched map changes nothing."""
-    items = []
-    for photo, ids in zip(photos.items, label_maps, strict=True):
-        given = _at_size_of(photo, ids)
-        items.append(photo.corrected(given.masked_fill(given == photo.labels, UNLABELLED)))
-    return replace(photos, items=tuple(items))
+def label_with_own_maps(
+    encoder: Encoder,
+    bank: PrototypeBank,
+    pictures: Sequence[Tensor],
+    label_maps: Sequence[Tensor],
+    matching: str = MATCHINGS[0],
+    track: Track = untracked,
+) -> Photos:
+    """`label_photos`, with the user's map `[H, W]` of each picture as final wherever it differs from the prior's.
+
+    So an untouched map from `astad prior` changes nothing. A class that only the maps show is added to the bank.
+    """
+    photos = label_photos(encoder, bank, pictures, matching, track)
+    given = [_at_size_of(photo, ids) for photo, ids in zip(photos.items, label_maps, strict=True)]
+    guesses = (photo.labels if photo.best is None else photo.best for photo in photos.items)
+    edits = [ids.masked_fill(ids == guess, UNLABELLED) for ids, guess in zip(given, guesses, strict=True)]
+    wider = with_new_classes(encoder, bank, zip((photo.pixels for photo in photos.items), given, strict=True))
+    if wider is not bank:
+        photos = label_photos(encoder, wider, pictures, matching, track)
+    return replace(photos, items=tuple(map(Photo.corrected, photos.items, edits)))
 
 
 def _at_size_of(photo: Photo, ids: Tensor) -> Tensor:

@@ -36,10 +36,11 @@ class Photo:
     pixels: Tensor  # [3, H, W] in 0..1
     labels: Tensor  # [H, W] uint8, UNLABELLED where the prior is unsure
     contested: Tensor  # [H, W] uint8: the best guess where voting may overrule it, else UNLABELLED
+    best: Tensor | None = None  # [H, W] uint8: the prior's best guess everywhere, as `astad prior` writes it
 
     @classmethod
     def from_prior(cls, pixels: Tensor, prior: PriorMap) -> "Photo":
-        return cls(pixels, prior.labels, prior.best.masked_fill(prior.settled, UNLABELLED))
+        return cls(pixels, prior.labels, prior.best.masked_fill(prior.settled, UNLABELLED), prior.best)
 
     @cached_property
     def thumbnail(self) -> Tensor:

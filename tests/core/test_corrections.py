@@ -3,6 +3,7 @@
 import io
 import json
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,21 +11,26 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from support.literal_prior import tiny_encoder
+from support.prior_scenes import block_scene, write_dataset, write_picture
 
+from astad_core.cli import prior
+from astad_core.cli.main import main
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED
-from astad_core.labels.maps import resize_labels
+from astad_core.labels.decode import read_labels
+from astad_core.prior.bank import load_bank
 from astad_core.scenes import street_scene
 from astad_core.tensors import from_pixels, to_pixels
 from astad_core.transfer.corrections import (
     check_photo_labels,
+    label_with_own_maps,
     match_paintings,
     read_paintings,
     signature,
-    with_own_labels,
     with_paintings,
 )
-from astad_core.transfer.photos import Photo, Photos
+from astad_core.transfer.photos import Photo, Photos, label_photos, read_photo
 
 WIDTH, HEIGHT = 192, 96
 BUS = CITYSCAPES.names.index("bus")
@@ -96,13 +102,26 @@ def test_a_class_that_the_labels_lack_is_named():
         painted([photo(1)], stored(photo(1), {"tram": [0, 1]}))
 
 
-def test_of_a_loaded_map_only_what_differs_becomes_final():
-    before = photo(1)
-    photos, untouched = Photos((before,), CITYSCAPES), resize_labels(before.labels[None], (250, 500))[0]
-    assert not changed(before, with_own_labels(photos, [untouched]).items[0]).any()
-    edited = before.labels.clone()
-    edited[:3] = BUS
-    assert torch.equal(changed(before, with_own_labels(photos, [edited]).items[0]), edited != before.labels)
+def test_of_a_map_from_astad_prior_only_what_was_edited_becomes_final(tmp_path, monkeypatch):
+    monkeypatch.setattr(prior, "load_encoder", tiny_encoder)
+    monkeypatch.chdir(tmp_path)
+    write_dataset(Path("sim"), 2)
+    picture = block_scene(5, 101, 203)[0]
+    picture[:, 30:70, 60:140] = 0.5  # Like no class, so the prior is unsure there.
+    write_picture(Path("photos/a.png"), picture)
+    options = ["--bank", "sim", "--label-format", "trainids", "--save-bank", "bank.safetensors", "-o", "maps"]
+    assert main(["prior", "photos", *options]) == 0
+    bank, ids = load_bank(Path("bank.safetensors")), torch.tensor(read_labels(Path("maps/a.png"))[0])
+    inputs = tiny_encoder(bank.encoder_name), bank, [read_photo(Path("photos/a.png"))]
+
+    (before,) = label_photos(*inputs).items
+    assert (before.labels != ids).any()
+    assert not changed(before, label_with_own_maps(*inputs, [ids]).items[0]).any()
+    edited = ids.clone()
+    edited[:3] = ids[-1, 0]
+    assert torch.equal(changed(before, label_with_own_maps(*inputs, [edited]).items[0]), edited != ids)
+    edited[30:70, 60:140] = BUS
+    assert bank.counts[BUS] == 0 < label_with_own_maps(*inputs, [edited]).bank.counts[BUS]
 
 
 def test_one_map_for_three_photos_is_refused():

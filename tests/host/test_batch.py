@@ -64,7 +64,7 @@ def test_the_full_method_records_the_checkpoint_and_seeds(batch, folders, server
 
 def own_graph(source, output):
     graph = shipped_workflow("dataset-batch-color")
-    set_inputs(graph, "ASTADOpenDataset", folder=source.name)
+    set_inputs(graph, "ASTADOpenDataset", folder=str(source))
     set_inputs(graph, "ASTADBuildBank", frames=1, encoder=ENCODER)
     set_inputs(graph, "ASTADLoadPhotos", path="photos/dusk.png")
     set_inputs(graph, "ASTADSaveDataset", folder=str(output))
@@ -246,7 +246,7 @@ def test_a_workflow_cannot_reach_outside_the_allowed_folders(server, folders, ph
     (source / "album").mkdir()
     (source / "album/stolen.png").symlink_to(outside / "images/secret.png")
     graph = own_graph(source, output / "album")
-    set_inputs(graph, "ASTADLoadPhotos", path=f"{source.name}/album")
+    set_inputs(graph, "ASTADLoadPhotos", path=str(source / "album"))
     with pytest.raises(NodeError, match="outside the folders"):
         server.run(graph)
     shutil.rmtree(source / "album")
