@@ -110,7 +110,7 @@ def test_of_a_map_from_astad_prior_only_what_was_edited_becomes_final(tmp_path, 
     picture[:, 30:70, 60:140] = 0.5  # Like no class, so the prior is unsure there.
     write_picture(Path("photos/a.png"), picture)
     options = ["--bank", "sim", "--label-format", "trainids", "--save-bank", "bank.safetensors", "-o", "maps"]
-    assert main(["prior", "photos", *options]) == 0
+    assert main(["prior", "photos", "--patches=128", *options]) == 0
     bank, ids = load_bank(Path("bank.safetensors")), torch.tensor(read_labels(Path("maps/a.png"))[0])
     inputs = tiny_encoder(bank.encoder_name), bank, [read_photo(Path("photos/a.png"))]
 
