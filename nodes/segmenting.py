@@ -92,4 +92,7 @@ class ScoreLabels(io.ComfyNode):
         for guess, answer in zip(guesses, answers, strict=True):
             matrix.add(guess, answer)
         scores = SegmentationScores.of(matrix, classes, "truth")
-        return io.NodeOutput(scores.mean_iou, scores.accuracy, scores.table(), ui=ui.PreviewText(scores.table()))
+        table = scores.table()
+        if unreadable := [message for maps in truth for message in maps.unreadable]:
+            table = "\n".join([f"Left out as unreadable ({len(unreadable)}):", *unreadable, table])
+        return io.NodeOutput(scores.mean_iou, scores.accuracy, table, ui=ui.PreviewText(table))

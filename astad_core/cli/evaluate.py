@@ -6,18 +6,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from tqdm import tqdm
-
 from ..devices import default_device
 from ..errors import AstadError
 from ..files import require_replaceable
 from ..labels.dataset import open_dataset
 from ..scores.lpips import lpips
 from ..segment.extra import require_train_extra
-from ..segment.runs import checkpoint_in, write_record
+from ..segment.runs import write_record
 from ..segment.scoring import evaluate
 from ..segment.segmenter import load_segmenter
-from .options import add_label_format
+from ..segment.splits import scoring_split, split_note
+from .options import add_dataset_options, dataset_from
+from .predict import add_bfloat16
 from .progress import progress_bar
 
 
@@ -30,11 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--ignore", nargs="+", default=[], metavar="CLASS", help="leave these classes out of the score")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE.json", help="also save the scores and file lists")
-    add_label_format(parser)
+    add_dataset_options(parser)
+    add_bfloat16(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     require_train_extra()
+    if args.lpips and (args.ignore or args.bfloat16):
+        raise AstadError("--ignore and --bfloat16 apply to --model, not to --lpips.")
     if args.output and args.output.suffix.lower() != ".json":
         raise AstadError(f"{args.output} does not end in .json. Give -o the name of a JSON file.")
     if args.output:
@@ -46,22 +49,22 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _score_model(args: argparse.Namespace) -> dict[str, Any]:
-    datasets = [open_dataset(root, args.label_format) for root in args.datasets]
-    segmenter = load_segmenter(checkpoint_in(args.model))
+    wholes = [dataset_from(args, root) for root in args.datasets]
+    segmenter = load_segmenter(args.model)
     segmenter.network.to(default_device())
     results = []
     print(segmenter.recipe.note())
-    for dataset in datasets:
-        with tqdm(total=len(dataset), unit="frame", leave=False, disable=None) as bar:
-            scores = evaluate(segmenter, dataset, args.ignore, bar.update)
-        print(f"\n{dataset.root}, {len(dataset)} frames\n{scores.table()}")
+    for whole in wholes:
+        dataset = scoring_split(whole)
+        scores = evaluate(segmenter, dataset, args.ignore, progress_bar("Scoring"), args.bfloat16)
+        print(f"\n{dataset.root}, {split_note(whole, dataset)}\n{scores.table()}")
         results.append({"dataset": str(dataset.root), **asdict(scores), "frames": [f.name for f in dataset.frames]})
     recipe = {"recipe": asdict(segmenter.recipe), "departures_from_paper": segmenter.recipe.departures()}
     return {"model": str(args.model), **recipe, "ignored": args.ignore, "results": results}
 
 
 def _score_restyling(args: argparse.Namespace) -> dict[str, Any]:
-    source, results = open_dataset(args.lpips, args.label_format), []
+    source, results = dataset_from(args, args.lpips), []
     for restyled in map(open_dataset, args.datasets):
         distances = lpips(source, restyled, default_device(), progress_bar("Comparing"))
         mean = fmean(distances.values())

@@ -59,7 +59,7 @@ def _write_new(path: Path, ids: Pixels, classes: ClassSet) -> None:
     """A palette PNG: programs read class ids, and people see colours."""
     if path.exists():
         with open_image(path) as existing:
-            if not np.array_equal(existing, ids):  # It may be ground truth, or corrected by hand.
+            if not np.array_equal(np.asarray(existing), ids):  # It may be ground truth, or corrected by hand.
                 raise AstadError(f"{path} exists and holds other labels. Delete it, or choose another output folder.")
     image = Image.fromarray(ids)
     image.putpalette(classes.paint(np.arange(256, dtype=np.uint8)).tobytes())

@@ -17,6 +17,8 @@ COMMANDS = {
     "gap": "measure how far datasets are from unlabelled photos",
     "train": "train a segmenter, with or without SHADE",
     "evaluate": "score a segmenter on a labelled dataset",
+    "predict": "label photos with a trained segmenter",
+    "export": "write a trained segmenter as ONNX",
     "pilot": "measure whether restyled frames help",
 }
 

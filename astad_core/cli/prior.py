@@ -19,7 +19,7 @@ from ..tensors import from_pixels
 from ..transfer.photos import PHOTO_MEGAPIXELS
 from ..transfer.sizing import shrink_to
 from .label_maps import add_photos_and_output, map_paths, refuse_inside, write_maps
-from .options import add_label_format
+from .options import add_dataset_options, dataset_from
 from .progress import progress_bar
 
 PATCH_LIMITS = (64, 8192)
@@ -28,7 +28,7 @@ PATCH_LIMITS = (64, 8192)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_photos_and_output(parser)
     parser.add_argument("--bank", required=True, type=Path, metavar="DATASET", help="labelled frames, or a saved bank")
-    add_label_format(parser)
+    add_dataset_options(parser)
     parser.add_argument("--save-bank", type=Path, metavar="FILE.safetensors", help="keep the bank for later runs")
     parser.add_argument(
         "--frames", type=int, default=BANK_FRAMES, metavar="N", help="frames to learn from (default: %(default)s)"
@@ -96,7 +96,7 @@ def _saved_bank(args: argparse.Namespace) -> tuple[Encoder, PrototypeBank]:
 def _dataset_bank(args: argparse.Namespace) -> tuple[Encoder, PrototypeBank]:
     if args.frames < 1:
         raise AstadError("--frames must be at least 1.")
-    dataset = open_dataset(args.bank, args.label_format)
+    dataset = dataset_from(args, args.bank)
     refuse_inside(args.output, dataset.folders)
     encoder = load_encoder(args.encoder or ENCODERS[0]).to(default_device())
     return encoder, learn_bank(encoder, dataset, args.frames, progress_bar("Bank"))

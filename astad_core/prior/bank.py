@@ -68,6 +68,8 @@ def find_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
 class BankSums:
     """The running sums that a bank is made from."""
 
+    TENSOR_NAMES = ("prototypes", "counts", "weights", "sums", "products")
+
     def __init__(self, classes: ClassSet) -> None:
         self.classes = classes
         self.prototypes = self.counts = self.weights = self.sums = self.products = torch.zeros(1, dtype=torch.float64)

@@ -37,9 +37,13 @@ def infer_prior(encoder: Encoder, bank: PrototypeBank, photo: Tensor, matching: 
         raise AstadError(f"{matching!r} is not a way of matching. Choose one of: {', '.join(MATCHINGS)}.")
     if encoder.name != bank.encoder_name:
         raise AstadError(f"The bank was built with {bank.encoder_name}, not {encoder.name}. Use that encoder.")
-    features = encoder(photo).cpu()
+    return match_features(bank, encoder(photo).cpu(), photo, matching)
+
+
+def match_features(bank: PrototypeBank, features: Tensor, photo: Tensor, matching: str = "whitened") -> PriorMap:
+    """`infer_prior` for a caller that has the photo's `features` `[rows, columns, 2 * D]` already."""
     if features.shape[-1] != bank.means.shape[-1]:
-        raise AstadError(f"The bank's features do not fit {encoder.name}. Build the bank again.")
+        raise AstadError(f"The bank's features do not fit {bank.encoder_name}. Build the bank again.")
     size = (photo.shape[1], photo.shape[2])
     working = size if size[0] * size[1] <= WORKING_PIXELS else patch_grid(*size, WORKING_PIXELS)
     maps = _whitened(bank, features, photo, working) if matching == "whitened" else _cosine(bank, features, working)

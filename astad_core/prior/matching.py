@@ -41,7 +41,8 @@ def agree_with_peers(scores: Tensor, features: Tensor) -> Tensor:
     The result is in typical margins.
     """
     likeness = PEER_SHARPNESS * features @ features.mT
-    peers = likeness.masked_fill_(torch.eye(scores.shape[-2], device=scores.device).bool(), -1e4).softmax(-1)
+    places = torch.arange(scores.shape[-2], device=scores.device)
+    peers = likeness.masked_fill_(places[:, None] == places, -1e4).softmax(-1)
     agreed = scores = in_margins(scores)
     for _ in range(PEER_ROUNDS):
         agreed = scores + PEER_WEIGHT * (peers @ (agreed / SOFTNESS).softmax(-1))

@@ -4,14 +4,14 @@ from importlib.util import find_spec
 
 from ..errors import AstadError
 
-TRAIN_PACKAGES = ("accelerate", "matplotlib", "segmentation-models-pytorch", "timm", "torchmetrics")
+TRAIN_PACKAGES = ("accelerate", "matplotlib", "segmentation-models-pytorch", "timm", "torchmetrics", "torchvision")
 
 
 def require_train_extra() -> None:
+    require_packages(TRAIN_PACKAGES, "Segmenters need the optional training libraries")
+
+
+def require_packages(packages: tuple[str, ...], reason: str) -> None:
     """Say what to install, before any work is done."""
-    missing = [package for package in TRAIN_PACKAGES if find_spec(package.replace("-", "_")) is None]
-    if missing:
-        raise AstadError(
-            "Segmenters need the optional training libraries. With the Python that runs this, "
-            f"run: python -m pip install {' '.join(missing)}"
-        )
+    if missing := [package for package in packages if find_spec(package.replace("-", "_")) is None]:
+        raise AstadError(f"{reason}. With the Python that runs this, run: python -m pip install {' '.join(missing)}")

@@ -8,8 +8,10 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from ..files import atomic_path, mark
+from ..scores.gap import MEANING
+from .pilot import ARMS, ORIGINAL, PLAIN, RESTYLED
 
-ARM_COLORS = ("#8c8c8c", "#e69f00", "#0072b2", "#009e73")
+COLORS = {ORIGINAL: "#8c8c8c", PLAIN: "#0072b2", RESTYLED: "#e69f00"}
 
 
 def points(spread: dict[str, Any], sign: str = "") -> str:
@@ -19,11 +21,12 @@ def points(spread: dict[str, Any], sign: str = "") -> str:
 
 
 def summary_table(results: dict[str, Any]) -> str:
-    """mIoU and gains in Markdown, a column for each real set."""
+    """mIoU, gains and gaps in Markdown, a column for each real set."""
     sets = results["real"]
     rows = [["mIoU, %", *(real["name"] for real in sets)], ["---"] * (len(sets) + 1)]
     rows += [[arm, *(points(real["arms"][arm]["mean_iou"]) for real in sets)] for arm in sets[0]["arms"]]
     rows += [[f"gain from {gain}", *(points(real["gains"][gain], "+") for real in sets)] for gain in sets[0]["gains"]]
+    rows += [[f"gap of {kind}", *(f"{real['gaps'][kind]['gap']:.1f}" for real in sets)] for kind in sets[0]["gaps"]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
 
@@ -32,11 +35,11 @@ def plot(real: dict[str, Any]) -> str:
     """A base64 PNG: a bar for each arm's mean mIoU and a dot for each seed."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 2.2), dpi=150, layout="constrained")
+    figure = Figure(figsize=(7, 0.8 + 0.3 * len(real["arms"])), dpi=150, layout="constrained")
     axes = figure.subplots()
-    for (name, arm), color in zip(real["arms"].items(), ARM_COLORS, strict=True):
+    for name, arm in real["arms"].items():
         seeds = [100 * value for value in arm["mean_iou"]["values"]]
-        axes.barh(name, 100 * arm["mean_iou"]["mean"], color=color, height=0.65)
+        axes.barh(name, 100 * arm["mean_iou"]["mean"], color=COLORS[ARMS[name].frames], height=0.65)
         axes.plot(seeds, [name] * len(seeds), "o", color="black", markerfacecolor="white", markersize=4)
     axes.invert_yaxis()
     axes.set_xlabel("mIoU, % (bar: mean; dots: seeds)")
@@ -49,6 +52,8 @@ def plot(real: dict[str, Any]) -> str:
 def write_report(path: Path, results: dict[str, Any]) -> None:
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    page = environment.from_string(template).render(**results, points=points, plot=plot, mark=mark("pilot"))
+    page = environment.from_string(template).render(
+        **results, points=points, plot=plot, gap_meaning=MEANING, mark=mark("pilot")
+    )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,9 +14,11 @@ from ..errors import AstadError
 from ..files import PARTIAL_SUFFIX, mark, write_json
 from ..frames.folders import Confine
 from ..labels.dataset import Dataset
-from .recipe import Recipe
+from ..storage import TensorFile
+from .recipe import VERSION_1_SETTINGS, Recipe
 
-VERSION = 1
+VERSION = 2
+STATE_FILE = TensorFile("training state", 2, "Delete it to train from the start.")
 
 
 def write_record(path: Path, command: str, record: dict[str, Any]) -> None:
@@ -28,7 +30,7 @@ def read_record(path: Path) -> dict[str, Any]:
         record = json.loads(path.read_bytes())
     except ValueError as error:
         raise AstadError(f"{path} is damaged ({error}). Choose another output folder.") from error
-    if not isinstance(record, dict) or record.get("version") != VERSION:
+    if not isinstance(record, dict) or record.get("version") not in (1, VERSION):
         raise AstadError(f"{path} was not written by this version of ASTAD. Choose another output folder.")
     return record
 
@@ -74,8 +76,16 @@ class RunFolder:
     def lock(self) -> Path:
         return self.root / ".lock"
 
+    @property
+    def maps(self) -> Path:
+        return self.root / "photo-maps"
+
+    def recipe(self) -> Recipe:
+        """The one in force. A run of version 1 goes on without the settings that came later."""
+        return Recipe.from_stored(read_record(self.record)["recipe"])
+
     @contextmanager
-    def claimed(self, recipe: Recipe, datasets: Sequence[Dataset]) -> Iterator[dict[str, Any]]:
+    def claimed(self, recipe: Recipe, sources: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """Hold the folder for this run, refusing one that holds another's work. Yields the run's record."""
         self.root.mkdir(parents=True, exist_ok=True)
         try:
@@ -83,14 +93,9 @@ class RunFolder:
         except Timeout:
             raise AstadError(f"Another training run is using {self.root}. Wait, or choose another folder.") from None
         with lock:
-            record = {
-                "recipe": asdict(recipe),
-                "departures_from_paper": recipe.departures(),
-                "sources": [str(dataset.root) for dataset in datasets],
-                "files": [file_list(dataset) for dataset in datasets],
-            }
+            record = {"recipe": asdict(recipe), "departures_from_paper": recipe.departures(), **sources}
             if self.model.exists() or self.state.exists():
-                self._check_same_run(record)
+                record = self._same_run(record)
             else:
                 if self.record.exists():
                     read_record(self.record)  # Ours may be replaced, since no work depends on it; a stranger's may not.
@@ -99,18 +104,26 @@ class RunFolder:
                 leftover.unlink()
             yield record
 
-    def _check_same_run(self, record: dict[str, Any]) -> None:
+    def _same_run(self, record: dict[str, Any]) -> dict[str, Any]:
+        """The stored record, if it is of the run that `record` describes."""
         if not self.record.exists():
             raise AstadError(f"{self.root} holds weights but no {self.record.name}. Choose another folder.")
         stored = read_record(self.record)
         was = stored.get("recipe", {})
-        changes = [f"{name} was {was.get(name)}" for name, now in record["recipe"].items() if was.get(name) != now]
+        changes = [
+            f"`{name}` was {(VERSION_1_SETTINGS | was).get(name)}"
+            for name, now in record["recipe"].items()
+            if now not in ((was[name],) if name in was else (getattr(Recipe, name), VERSION_1_SETTINGS.get(name)))
+        ]
         if stored.get("files") != record["files"]:
             changes.append("the frames or their label format differ")
+        if (stored.get("photos", []), stored.get("teacher")) != (record["photos"], record["teacher"]):
+            changes.append("the photos or their teacher differ")
         if changes:
             raise AstadError(
                 f"{self.root} holds another run ({'; '.join(changes)}). Restore those settings or choose a new folder."
             )
+        return stored
 
 
 def checkpoint_in(path: Path) -> Path:

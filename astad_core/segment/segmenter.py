@@ -1,5 +1,6 @@
 """A trained network with its classes: labelling images, saving and loading."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,22 +9,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import AstadError
-from ..labels.classes import ClassSet
+from ..labels.classes import UNLABELLED, ClassSet
+from ..prior.precision import cpu_bfloat16
 from ..storage import TensorFile
 from .extra import require_train_extra
-from .networks import Network, build_network, network_input
+from .network import Network, network_input
+from .networks import build_network
 from .recipe import Recipe
+from .runs import checkpoint_in
+from .sizes import network_size
 
-SEGMENTER_FILE = TensorFile("segmenter", 1, "Choose a file that training wrote, or delete it and train again.")
-MAX_WORKING_PIXELS = 2048 * 2048
+SEGMENTER_FILE = TensorFile("segmenter", 2, "Choose a file that training wrote, or delete it and train again.")
 LOGIT_BUDGET = 2**26  # Values held at once while logits are enlarged to the image's size.
-
-
-def network_size(size: tuple[int, int], short_side: int) -> tuple[int, int]:
-    """The size at which a network sees an image. Its sides keep their order and ratio."""
-    scale = short_side / min(size) if short_side else 1.0
-    scale = min(scale, (max(MAX_WORKING_PIXELS, 2 * short_side**2) / (size[0] * size[1])) ** 0.5)
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 @dataclass(frozen=True)
@@ -37,19 +34,22 @@ class Segmenter:
         return next(self.network.parameters()).device
 
     @torch.inference_mode()
-    def segment(self, image: Tensor) -> Tensor:
-        """Class ids `[H, W]` of an image `[3, H, W]` in 0..1, on the network's device."""
+    def segment(self, image: Tensor, bfloat16: bool = False, only_certain: bool = False) -> Tensor:
+        """Class ids `[H, W]` of an image `[3, H, W]` in 0..1, on the network's device.
+
+        With `bfloat16` the backbone runs in that. With `only_certain`, doubtful pixels are unlabelled.
+        """
         size = image.shape[1], image.shape[2]
         image = image[None].to(self.device, torch.float32)
         image = F.interpolate(image, network_size(size, self.recipe.short_side), mode="bilinear", antialias=True)
-        logits = self.network.decode(self.network.encode(network_input(image, self.network.stride)))
-        best = logits.new_full(size, -torch.inf)
-        ids = torch.zeros_like(best, dtype=torch.uint8)
-        group_size = max(1, LOGIT_BUDGET // best.numel())
-        for index, group in enumerate(logits.split(group_size, dim=1)):
-            score, winner = F.interpolate(group, size, mode="bilinear")[0].max(0)
-            ids = torch.where(score > best, (winner + index * group_size).byte(), ids)
-            best = torch.maximum(best, score)
+        pixels = network_input(image, self.network.stride)
+        with _in_bfloat16(self.device) if bfloat16 else nullcontext():
+            features = self.network.encode(pixels)
+        logits = self.network.decode([maps.float() for maps in features])
+        ids = _best_classes(logits, size)
+        if only_certain and len(self.classes) > 1:
+            lead = F.interpolate(-logits.topk(2, dim=1).values.diff(dim=1), size, mode="bilinear")[0, 0]
+            ids = ids.masked_fill(lead < self.network.certain_lead, UNLABELLED)
         return ids
 
     def save(self, path: Path) -> None:
@@ -57,14 +57,31 @@ class Segmenter:
         SEGMENTER_FILE.save(path, self.network.state_dict(), details)
 
 
-def load_segmenter(path: Path) -> Segmenter:
-    """Load onto the CPU, with no download."""
+def load_segmenter(path: Path | str) -> Segmenter:
+    """Load a run's folder or its checkpoint onto the CPU, with no download."""
     require_train_extra()
+    path = checkpoint_in(Path(path))
     weights, details = SEGMENTER_FILE.load(path)
     try:
-        recipe, classes = Recipe(**details["recipe"]), ClassSet.from_dict(details["classes"])
+        recipe, classes = Recipe.from_stored(details["recipe"]), ClassSet.from_dict(details["classes"])
         network = build_network(recipe, len(classes))
         network.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise AstadError(f"{path} does not hold the network that it names ({error!s:.200}). Train it again.") from error
     return Segmenter(network.eval(), recipe, classes)
+
+
+def _in_bfloat16(device: torch.device) -> AbstractContextManager[object]:
+    return cpu_bfloat16() if device.type == "cpu" else torch.autocast(device.type, torch.bfloat16)
+
+
+def _best_classes(logits: Tensor, size: tuple[int, int]) -> Tensor:
+    """The argmax `[H, W]` of `logits` `[1, K, h, w]` once they are enlarged to `size`."""
+    best = logits.new_full(size, -torch.inf)
+    ids = torch.zeros_like(best, dtype=torch.uint8)
+    group_size = max(1, LOGIT_BUDGET // best.numel())
+    for index, group in enumerate(logits.split(group_size, dim=1)):
+        score, winner = F.interpolate(group, size, mode="bilinear")[0].max(0)
+        ids = torch.where(score > best, (winner + index * group_size).byte(), ids)
+        best = torch.maximum(best, score)
+    return ids

@@ -1,39 +1,33 @@
 """A training run from start to finish. Calling it again resumes."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
 
 from ..devices import default_device
 from ..errors import AstadError
-from ..labels.checks import require_same_classes
-from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.dataset import Dataset
 from ..labels.manifest import require_finished
-from .crops import Crops, read_ahead
 from .extra import require_train_extra
-from .networks import Network, build_network
-from .objective import LOSS_NAMES
+from .fitting import MAX_FRAMES, fit_frozen
+from .frozen import FrozenDino
+from .lessons import Lessons
+from .networks import starting_network
 from .processes import accelerated, mean_over_processes
 from .recipe import Recipe
-from .runs import RunFolder, write_record
+from .runs import RunFolder, checkpoint_in, write_record
 from .segmenter import SEGMENTER_FILE, Segmenter
-from .trainer import Trainer
+from .splits import split_note, training_split
+from .stages import Progress, Reporter
+from .steps import train_by_steps
+
+if TYPE_CHECKING:
+    from accelerate import Accelerator
 
 SAVE_SECONDS = 120.0
-LOG_STEPS = 10
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str  # "checking frames", "selecting styles" or "training"
-    done: int  # Steps.
-    losses: dict[str, float] = field(default_factory=dict)
 
 
 def train(
@@ -41,24 +35,33 @@ def train(
     recipe: Recipe,
     folder: Path,
     *,
+    photos: Sequence[Path] = (),
+    teacher: Path | None = None,
+    maps: Path | None = None,
     device: torch.device | None = None,
     precision: str = "auto",
     save_seconds: float = SAVE_SECONDS,
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Path:
-    """Train into `folder` and return the checkpoint's path. To cancel, raise from `on_progress`: no step is lost."""
+    """Train into `folder` and return the checkpoint's path. To cancel, raise from `on_progress`: no step is lost.
+
+    Validation and test frames are left out. `photos` are unlabelled files. The prior labels
+    them, or else the segmenter at `teacher`. Runs that are given the same `maps` folder share those labels.
+    """
     require_train_extra()
+    if teacher and not photos:
+        raise AstadError("`teacher` labels the photos, and there are none. Give `photos` too.")
     for dataset in datasets:
         require_finished(dataset.root, dataset.confine)
-    classes, run = _shared_classes(datasets), RunFolder(folder)
+    run, reporter = RunFolder(folder), Reporter(on_progress)
     with accelerated(device or default_device(), precision) as accelerator, ExitStack() as held:
-        if recipe.batch_size % accelerator.num_processes:
-            raise AstadError(
-                f"batch_size ({recipe.batch_size}) does not divide among {accelerator.num_processes} processes. "
-                "Choose a multiple."
-            )
-        leads = accelerator.is_main_process
-        record = held.enter_context(run.claimed(recipe, datasets)) if leads else {}
+        _check_processes(recipe, accelerator.num_processes)
+        taught = list(map(training_split, datasets))
+        lessons = Lessons(taught, photos, teacher and checkpoint_in(teacher), maps or run.maps, accelerator.device)
+        record: dict[str, Any] = {}
+        if accelerator.is_main_process:
+            sources = {"sources": [str(dataset.root) for dataset in datasets], **lessons.record}
+            record = held.enter_context(run.claimed(recipe, sources))
         accelerator.wait_for_everyone()
         found = torch.tensor([run.model.exists(), run.state.exists()], device=accelerator.device).float()
         if not torch.allclose(mean_over_processes(found), found):
@@ -66,96 +69,52 @@ def train(
         if run.model.exists():
             SEGMENTER_FILE.details(run.model)  # A truncated file is no finished run.
             return run.model
-        crops = Crops(datasets, recipe)
-        trainer = Trainer(starting_network(recipe, len(classes)), recipe, classes, accelerator)
-        if run.state.exists():
-            trainer.restore(run.state)
-        else:
-            _check_frames(crops, on_progress)
+        recipe = run.recipe()
+        segmenter = Segmenter(starting_network(recipe, len(lessons.classes)), recipe, lessons.classes)
         try:
-            _run_steps(trainer, crops, run.state if leads else None, save_seconds, on_progress)
+            losses = _learn(segmenter, lessons, run, accelerator, save_seconds, reporter)
         except torch.OutOfMemoryError as error:
-            raise AstadError("Training ran out of memory. Lower batch_size or crop_size.") from error
-        if leads:
-            hardware = {"device": accelerator.device.type, "processes": accelerator.num_processes}
-            hardware["mixed_precision"] = accelerator.mixed_precision
-            write_record(run.record, "train", {**record, **hardware, "losses": trainer.history})
-            Segmenter(trainer.network, recipe, classes).save(run.model)
+            raise AstadError("Training ran out of memory. Lower `batch_size` or `crop_size`.") from error
+        if accelerator.is_main_process:
+            record |= {"device": accelerator.device.type, "processes": accelerator.num_processes}
+            record |= {"mixed_precision": accelerator.mixed_precision, "losses": losses}
+            write_record(run.record, "train", record | {"summary": _summary(datasets, lessons, recipe)})
+            segmenter.save(run.model)
             run.state.unlink(missing_ok=True)
         accelerator.wait_for_everyone()
     return run.model
 
 
-def starting_network(recipe: Recipe, class_count: int) -> Network:
-    network = build_network(recipe, class_count)
-    if recipe.weights != "random":
-        source = network.pretrained if recipe.weights == "pretrained" else recipe.weights
-        try:
-            network.load_backbone(source)
-        except Exception as error:  # The Hub, its HTTP client and the file's reader each have errors of their own.
-            raise AstadError(
-                f"Could not load the backbone of {recipe.model} from {source} ({error!s:.200}). Check the network, or "
-                f"download {network.pretrained} from Hugging Face and set `weights` to its folder."
-            ) from error
-    return network
+def _check_processes(recipe: Recipe, count: int) -> None:
+    if recipe.is_frozen and count > 1:
+        raise AstadError(f"{recipe.model} is fitted in minutes by one process. Start it without a launcher.")
+    if recipe.batch_size % count:
+        raise AstadError(
+            f"`batch_size` ({recipe.batch_size}) does not divide among {count} processes. Choose a multiple."
+        )
 
 
-def _shared_classes(datasets: Sequence[Dataset]) -> ClassSet:
-    for dataset in datasets:
-        require_same_classes(datasets[0].classes, dataset.classes, datasets[0].root, dataset.root)
-    return datasets[0].classes
+def _learn(
+    segmenter: Segmenter,
+    lessons: Lessons,
+    run: RunFolder,
+    accelerator: "Accelerator",
+    save_seconds: float,
+    reporter: Reporter,
+) -> list[dict[str, float]]:
+    network, recipe = segmenter.network, segmenter.recipe
+    if not isinstance(network, FrozenDino):
+        return train_by_steps(network, lessons, recipe, run, accelerator, save_seconds, reporter)
+    mixed_precision = accelerator.mixed_precision == "bf16"
+    fit_frozen(network.to(accelerator.device), lessons, recipe.seed, mixed_precision, run.state, save_seconds, reporter)
+    return []
 
 
-def _check_frames(crops: Crops, on_progress: Callable[[Progress], None]) -> None:
-    """Meet a bad frame now, not hours into the run."""
-    labelled = False
-    for _, ids in read_ahead(crops.frame, range(len(crops.frames))):
-        labelled = labelled or bool((ids != UNLABELLED).any())
-        on_progress(Progress("checking frames", 0))
-    if not labelled:
-        raise AstadError("The frames have no labelled pixel to learn from. Check their label format with astad check.")
-
-
-def _run_steps(
-    trainer: Trainer, crops: Crops, state: Path | None, save_seconds: float, on_progress: Callable[[Progress], None]
-) -> None:
-    recipe, saved_at = trainer.recipe, time.monotonic()
-    recent: list[Tensor] = []
-
-    def save() -> None:
-        nonlocal saved_at
-        if state and trainer.done:
-            _require_finite(recent, trainer.done)
-            trainer.save(state)
-        saved_at = time.monotonic()
-
-    def report(stage: str) -> None:
-        try:
-            losses = {name: trainer.history[-1][name] for name in LOSS_NAMES} if trainer.history else {}
-            on_progress(Progress(stage, trainer.done, losses))
-        except BaseException:  # A cancellation.
-            save()
-            raise
-
-    numbers = (
-        step * recipe.batch_size + row
-        for step in range(trainer.done, recipe.steps)
-        for row in range(recipe.batch_size)[trainer.own_rows]
-    )
-    for rgb, ids in crops.batches(numbers, trainer.rows):
-        if trainer.basis_is_due(len(crops.frames)):
-            trainer.select_basis(crops, lambda: report("selecting styles"))
-        recent.append(trainer.step(rgb, ids))
-        if trainer.done % LOG_STEPS == 0 or trainer.done == recipe.steps:  # Reading a loss waits for the GPU.
-            terms = mean_over_processes(torch.stack(recent).mean(0))
-            _require_finite([terms], trainer.done)
-            trainer.history.append({"step": trainer.done, **dict(zip(LOSS_NAMES, terms.tolist(), strict=True))})
-            recent.clear()
-        if time.monotonic() - saved_at >= save_seconds:
-            save()
-        report("training")
-
-
-def _require_finite(losses: list[Tensor], step: int) -> None:
-    if not all(terms.isfinite().all() for terms in losses):
-        raise AstadError(f"The loss is no longer finite by step {step}. Lower learning_rate, or train in float32.")
+def _summary(datasets: Sequence[Dataset], lessons: Lessons, recipe: Recipe) -> str:
+    notes = []
+    for whole, part in zip(datasets, lessons.datasets, strict=True):
+        spread_over = f"{MAX_FRAMES} of " if recipe.is_frozen and len(part) > MAX_FRAMES else ""
+        notes.append(spread_over + split_note(whole, part))
+    if lessons.photos:
+        notes.append(f"{len(lessons.photos)} photos labelled by {lessons.teacher or 'the prior'}")
+    return f"Trained on {' and '.join(notes)}."

@@ -6,9 +6,12 @@ Each is a sum over pixels. The caller divides by the count over all processes, w
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..labels.classes import UNLABELLED
+
+PURE_SHARE = 0.75  # Retrospection takes a cell only if one class fills this much of it.
 
 
 def cross_entropy(log_probs: Tensor, labels: Tensor) -> Tensor:
@@ -26,10 +29,19 @@ def style_consistency(log_probs: Tensor) -> Tensor:
     return (log_probs.exp() * (log_probs - log_average)).sum() / 2
 
 
+def cells_of_things(labels: Tensor, things: list[int], grid: tuple[int, int]) -> Tensor:
+    """Which cells `[B, h, w]` of `grid` are mostly one of the classes `things`, in `labels` `[B, H, W]`."""
+    cells = torch.zeros(len(labels), *grid, dtype=torch.bool)
+    for class_id in things:
+        if (mask := labels == class_id).any():
+            cells |= F.adaptive_avg_pool2d(mask.float(), grid) >= PURE_SHARE
+    return cells
+
+
 def retrospection(features: Tensor, remembered: Tensor, things: Tensor) -> Tensor:
-    """Squared distance from the pretrained network's features, summed over views and the cells of `things`.
+    """Squared distance from the pretrained features, averaged over views and summed over the cells of `things`.
 
     `features` is `[V, B, C, h, w]`, `remembered` `[B, C, h, w]`, `things` `[B, h, w]`. Channels are averaged, so
     that one weight suits backbones of any width.
     """
-    return ((features - remembered).square().mean(2) * things).sum()
+    return ((features - remembered).square().mean(2) * things).sum() / len(features)

@@ -15,6 +15,7 @@ from astad_core.segment.networks import build_network
 from astad_core.segment.objective import Objective
 from astad_core.segment.segmenter import Segmenter, load_segmenter
 
+SIGN = 7
 RGB, IDS = (np.stack(part) for part in zip(block_frame(1, (64, 64)), block_frame(2, (64, 64)), strict=True))
 
 
@@ -28,20 +29,23 @@ def styles_for(network):
     return torch.rand(2, 2 * channels, generator=torch.Generator().manual_seed(0)) + 0.1
 
 
-@pytest.mark.parametrize("model", ["deeplabv3plus-resnet18", "segformer-b0", "dinov2-small"])
-def test_losses_and_gradients_match_the_literal_equations_and_the_checkpoint_reloads(model, tmp_path):
-    recipe = replace(TINY, model=model)
+@pytest.mark.parametrize(
+    ("model", "decoder"), [("deeplabv3plus-resnet18", "full"), ("segformer-b0", "light"), ("dinov2-small", "light")]
+)
+def test_losses_and_gradients_match_the_literal_equations_and_the_checkpoint_reloads(model, decoder, tmp_path):
+    recipe = replace(TINY, model=model, decoder=decoder)
     network = build_network(recipe, len(CITYSCAPES))
     objective = Objective(network, recipe, CITYSCAPES)
     network.eval()  # One pass per view equals one joint pass only when batch statistics play no part.
     ids = IDS.copy()
     ids[0][ids[0] == CAR], ids[1, 32:] = ROAD, CAR  # Only the second crop needs the frozen network.
+    ids[1, 32:, :40] = SIGN
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
 
     ours = objective(RGB, ids, styles_for(network))
-    literal = literal_terms(network, objective.frozen, RGB, ids, styles_for(network), CITYSCAPES.things)
+    literal = literal_terms(network, objective.frozen, RGB, ids, styles_for(network))
 
-    assert (literal > 0).all()
+    assert (literal > 0).tolist() == [True, True, True, decoder == "full"]
     torch.testing.assert_close(ours, literal, rtol=1e-3, atol=1e-5)
     found, expected = (
         torch.cat([part.flatten() for part in torch.autograd.grad(terms.sum(), trained)]) for terms in (ours, literal)
@@ -61,7 +65,7 @@ def test_each_part_switches_off(resnet, hallucination, style, retrospection):
     recipe = replace(TINY, hallucination=hallucination, style_weight=style, retrospection_weight=retrospection)
     with torch.no_grad():
         terms = Objective(resnet, recipe, CITYSCAPES)(RGB, IDS, styles_for(resnet) if hallucination else None)
-    assert (terms > 0).tolist() == [True, bool(hallucination and style), bool(retrospection)]
+    assert (terms > 0).tolist() == [True, bool(hallucination and style), bool(retrospection), False]
 
 
 @pytest.mark.parametrize("label", [ROAD, 255], ids=["no things", "no labels"])
@@ -79,6 +83,10 @@ def test_crops_without_things_or_labels_stay_finite(resnet, label):
 def test_with_kept_statistics_retrospection_starts_at_zero(resnet, keep_statistics):
     objective = Objective(copy.deepcopy(resnet), replace(TINY, keep_statistics=keep_statistics), CITYSCAPES)
     assert (objective(RGB, IDS, None)[2] < 1e-8) == keep_statistics
+
+
+def test_a_resnets_style_is_hallucinated_after_the_max_pool(resnet):
+    assert resnet.first_layer()(torch.zeros(2, 3, 32, 32)).shape == (2, 64, 8, 8)
 
 
 def test_building_a_network_leaves_the_global_generator_alone():

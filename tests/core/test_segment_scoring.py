@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
-from support.training import CAR, ROAD, SKY, TINY, block_dataset, block_frame, write_frames
+from support.training import CAR, ROAD, SKY, TINY, block_dataset, block_frame, split_dataset, write_frames
 
 from astad_core.cli.main import main
 from astad_core.errors import AstadError
@@ -53,6 +53,13 @@ def test_the_command_replaces_its_own_scores_and_no_other_file(always_road, half
     assert main([*words, str(tmp_path / "manifest.json")]) == 1
     assert "did not write it" in capsys.readouterr().err
     assert (tmp_path / "manifest.json").read_text() == '{"version": 1}'
+
+
+def test_a_dataset_with_splits_is_scored_on_its_validation_split(always_road, tmp_path, capsys):
+    always_road.save(tmp_path / "model.safetensors")
+    root = split_dataset(tmp_path / "frames").root
+    assert main(["evaluate", str(root), "--label-format=trainids", f"--model={tmp_path}"]) == 0
+    assert "1 frames (the val split of 4)" in capsys.readouterr().out
 
 
 def test_ignored_classes_count_as_unlabelled(always_road, half_road):

@@ -8,21 +8,24 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from support.training import TINY, TINY_OPTIONS, block_dataset, block_frame, write_frames
+from support.training import TINY, TINY_OPTIONS, block_dataset, block_frame, split_dataset, write_frames
 
 from astad_core.cli.main import main
 from astad_core.errors import AstadError
 from astad_core.segment import extra, trainer
-from astad_core.segment.recipe import PRESETS
+from astad_core.segment.networks import starting_network
+from astad_core.segment.recipe import PRESETS, STANDING_DEPARTURES, VERSION_1_SETTINGS
+from astad_core.segment.runs import RunFolder
 from astad_core.segment.scoring import evaluate
 from astad_core.segment.segmenter import load_segmenter
-from astad_core.segment.training import starting_network, train
+from astad_core.segment.training import train
+from astad_core.storage import TensorFile
 
 CPU = torch.device("cpu")
 
@@ -140,17 +143,56 @@ def test_the_record_lists_the_files_and_the_departures_from_the_paper(finished):
     record = json.loads(finished.with_name("run.json").read_text())
     assert list(record["files"][0]["frames"]) == ["frame0", "frame1", "frame2", "frame3"]
     assert "steps 4 (paper: 40000)" in record["departures_from_paper"]
-    assert PRESETS["paper"].departures() == []
+    assert PRESETS["paper"].departures() == list(STANDING_DEPARTURES)
 
 
 def test_another_run_never_mixes_into_a_folder(dataset, finished, tmp_path):
     before = finished.read_bytes()
     assert train([dataset], TINY, finished.parent, device=CPU) == finished
-    with pytest.raises(AstadError, match="steps was 4"):
+    with pytest.raises(AstadError, match="`steps` was 4"):
         train([dataset], replace(TINY, steps=5), finished.parent, device=CPU)
     with pytest.raises(AstadError, match="frames or their label format differ"):
         train([block_dataset(tmp_path, range(1, 5))], TINY, finished.parent, device=CPU)
     assert finished.read_bytes() == before
+
+
+def test_held_out_frames_are_not_trained_on_and_the_validation_split_is_scored(tmp_path, capsys):
+    dataset = split_dataset(tmp_path / "frames")
+    assert main(arguments(dataset, tmp_path / "run", "--steps=1")) == 0
+    record, printed = json.loads((tmp_path / "run" / "run.json").read_text()), capsys.readouterr().out
+    assert list(record["files"][0]["frames"]) == ["train/frame0", "train/frame1"]
+    (validation,) = record["validation"]
+    assert list(validation["files"]["frames"]) == ["val/frame2"]
+    for text in ("2 frames (the train split of 4)", f"mIoU {validation['mean_iou']:.3f}", "run/model.safetensors"):
+        assert text in printed
+
+
+def test_a_run_of_version_1_resumes_as_it_began_and_its_model_opens(dataset, tmp_path):
+    def cancel(progress):
+        if progress.done == 2:
+            raise Cancelled
+
+    def as_version_1(path, kind):
+        tensors, details = TensorFile(kind, 2, "").load(path)
+        del details["version"]
+        if "recipe" in details:
+            details["recipe"] = old_settings
+        TensorFile(kind, 1, "").save(path, {k: v for k, v in tensors.items() if not k.startswith("shares/")}, details)
+
+    old, run = replace(TINY, **VERSION_1_SETTINGS), RunFolder(tmp_path / "old")
+    old_settings = {name: getattr(old, name) for name in list(asdict(old))[:14]}
+    with pytest.raises(Cancelled):
+        train([dataset], old, run.root, device=CPU, on_progress=cancel)
+    as_version_1(run.state, "training state")
+    files = json.loads(run.record.read_text())["files"]
+    run.record.write_text(json.dumps({"version": 1, "recipe": old_settings, "sources": [], "files": files}))
+
+    with pytest.raises(AstadError, match="`decoder` was light"):
+        train([dataset], replace(TINY, decoder="full"), run.root, device=CPU)
+    train([dataset], TINY, run.root, device=CPU)
+    assert run.model.read_bytes() == train([dataset], old, tmp_path / "whole", device=CPU).read_bytes()
+    as_version_1(run.model, "segmenter")
+    assert load_segmenter(run.root).recipe == old
 
 
 def test_a_truncated_model_is_not_taken_for_a_finished_run(dataset, finished, tmp_path):
@@ -171,10 +213,14 @@ def test_a_damaged_frame_stops_the_run_before_its_first_step(tmp_path):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("--batch-size=1", "batch_size is 1"),
-        ("--learning-rate=nan", "learning_rate is nan"),
+        ("--batch-size=1", "--batch-size is 1"),
+        ("--learning-rate=nan", "--learning-rate is nan"),
         ("--crop-size=64 --short-side=48", "would not fit"),
         ("--label-formats trainids trainids", "2 label formats were given for 1"),
+        ("--model=frozen-dinov2-base", "no use for --steps"),
+        ("--teacher=run", "Give --photos too"),
+        ("--photo-share=0.5", "needs --photos"),
+        ("--model=segformer-b0 --decoder=full", "Only DeepLab"),
         ("--weights=.", "Could not load the backbone"),
     ],
 )

@@ -1,17 +1,14 @@
-"""Training, segmenting, scoring and the pilot, through a real ComfyUI server."""
+"""Training, segmenting and scoring, through a real ComfyUI server."""
 
 import json
 import shutil
 from dataclasses import asdict
 
 import pytest
-from support.training import TINY, TINY_OPTIONS, block_dataset, block_frame, write_frames
+from support.training import TINY, block_dataset, block_frame, write_frames
 
-from astad_core.cli.main import main
 from astad_core.errors import AstadError
-from astad_core.prior.bank import save_bank
-from astad_core.prior.encoder import load_encoder
-from astad_core.prior.learning import learn_bank
+from astad_core.segment.recipe import VERSION_1_SETTINGS
 from astad_core.segment.scoring import evaluate
 from astad_core.segment.segmenter import load_segmenter
 from astad_core.server.client import NodeError
@@ -66,7 +63,7 @@ def test_cancelling_keeps_the_steps_and_queueing_again_resumes(server, frames):
     prompt = server.client.submit(graph)
 
     def cancel(_name, done, _total):
-        if done:
+        if done and _total == 20:
             server.client.request("POST", "/interrupt", json={"prompt_id": prompt})
 
     with pytest.raises(AstadError, match="cancelled"):
@@ -83,6 +80,7 @@ def test_paths_stay_inside_the_allowed_folders(server, frames, tmp_path):
     (tmp_path / "private").write_text("kept")
     (linked / "model.safetensors").symlink_to(tmp_path / "private")
     graphs = [training(frames, folder) for folder in (tmp_path, "../run", server.readable / "run", linked)]
+    graphs += [training(frames, server.writable / "run", **{name: str(tmp_path)}) for name in ("photos", "teacher")]
     graphs += [{"segmenter": node("LoadSegmenter", path=str(path))} | scoring(frames) for path in (tmp_path, linked)]
     for graph in graphs:
         with pytest.raises(NodeError, match="leads outside"):
@@ -90,32 +88,30 @@ def test_paths_stay_inside_the_allowed_folders(server, frames, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
 
 
-def test_the_pilot_runs_resumes_and_leaves_its_reference_out(server, frames, tmp_path):
-    real = [block_dataset(tmp_path / name, seeds).root for name, seeds in (("town", [5, 6]), ("village", [7]))]
-    photo, output = shutil.copy(real[0] / "images" / "frame1.png", tmp_path / "look.png"), server.writable / "pilot"
-    bank = server.readable / "pilot-bank.safetensors"  # A small one: the default takes a minute on a CPU.
-    save_bank(learn_bank(load_encoder("facebook/dinov2-small"), frames, 1), bank)
-    words = ["pilot", frames.root, "--label-format=trainids", "--real", *real, "--real-formats=trainids", "-o", output]
-    words += ["--reference", photo, "--method=color", "--server", server.client.url, "--frames=3", "--seeds=1"]
-    words += [option for option in TINY_OPTIONS if not option.startswith("--steps")]
-    words += ["--train-steps=1", "--bank", bank]
-    assert main(list(map(str, words))) == 0
+def test_a_deleted_run_is_trained_again_and_the_node_says_where_it_is(server, frames):
+    folder = server.writable / "deleted"
+    graph = training(frames, folder, steps=1)
+    for name in ("photo_share", *VERSION_1_SETTINGS):  # As a workflow from before them has it
+        del graph["segmenter"]["inputs"][name]
+    for _ in range(2):
+        assert str(folder / "model.safetensors") in server.run(graph)["segmenter"]["text"][0]
+    shutil.rmtree(folder)
+    server.run(graph)
+    assert (folder / "model.safetensors").exists()
 
-    results = json.loads((output / "results.json").read_text())
-    assert [(part["frames"], part["references"]) for part in results["real"]] == [
-        (["frame0"], ["frame1"]),
-        (["frame0"], []),
-    ]
-    runs = {path.parent.name: json.loads(path.read_text()) for path in output.glob("runs/*/run.json")}
-    assert len(runs) == 4
-    for name, run in runs.items():
-        assert list(run["files"][0]["frames"]) == results["frames"]
-        assert run["sources"] == [str(output / "restyled" if "restyled" in name else frames.root)]
-        assert (run["losses"][0]["style_consistency"] > 0) == ("shade" in name)
 
-    shutil.rmtree(output / "runs" / "restyled+shade-seed0")
-    kept = {path: path.stat().st_mtime_ns for path in output.glob("runs/*/[!.]*")}
-    assert main(list(map(str, words))) == 0
-    assert {path: path.stat().st_mtime_ns for path in kept} == kept
-    assert json.loads((output / "results.json").read_text()) == results
-    assert "One seed shows no spread" in (output / "report.html").read_text(encoding="utf-8")
+def test_the_node_learns_from_photos_that_a_teacher_labels(server, frames):
+    server.run(training(frames, server.writable / "teacher", steps=1))
+    inputs = {"photos": str(frames.root / "images"), "teacher": str(server.writable / "teacher")}
+    outputs = server.run(training(frames, server.writable / "student", steps=1, **inputs))
+    assert "4 frames and 4 photos" in outputs["segmenter"]["text"][0]
+
+
+def test_the_score_names_unreadable_photos(server, frames):
+    damaged = block_dataset(server.readable / "one-damaged")
+    damaged.frames[1].image.write_bytes(b"damaged")
+    graph = training(frames, server.writable / "scorer", steps=1)
+    server.run(graph)
+    graph = {"segmenter": node("LoadSegmenter", path=str(server.writable / "scorer"))} | scoring(damaged)
+    (table,) = server.run(graph)["score"]["text"]
+    assert "Left out as unreadable (1)" in table and "frame1" in table

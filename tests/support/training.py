@@ -6,12 +6,20 @@ from PIL import Image
 from astad_core.images import write_png
 from astad_core.labels.classes import CITYSCAPES
 from astad_core.labels.dataset import open_dataset
-from astad_core.segment.recipe import Recipe
+from astad_core.segment.recipe import WITH_SHADE, Recipe
 
 ROAD, SKY, CAR = 0, 10, 13
 TINY = Recipe(
-    weights="random", steps=4, batch_size=2, crop_size=32, short_side=0, keep_statistics=False, basis_epochs=1
+    weights="random",
+    steps=4,
+    batch_size=2,
+    crop_size=32,
+    short_side=0,
+    keep_statistics=False,
+    basis_epochs=1,
+    **WITH_SHADE,
 )
+FROZEN = Recipe(model="frozen-dinov2-small", weights="random", short_side=112)
 TINY_OPTIONS = [
     "--weights=random",
     "--steps=4",
@@ -19,6 +27,7 @@ TINY_OPTIONS = [
     "--crop-size=32",
     "--short-side=0",
     "--no-keep-statistics",
+    "--shade",
 ]
 
 
@@ -42,3 +51,11 @@ def write_frames(root, frames):
 
 def block_dataset(root, seeds=range(4)):
     return write_frames(root, map(block_frame, seeds))
+
+
+def split_dataset(root):
+    """Two frames for training, and one each for validation and testing."""
+    for seed, split in enumerate(("train", "train", "val", "test")):
+        for folder, pixels in zip(("images", "labels"), block_frame(seed), strict=True):
+            write_png(root / folder / split / f"frame{seed}.png", pixels)
+    return open_dataset(root, "trainids")
