@@ -14,8 +14,9 @@ from ..astad_core.labels.dataset import Dataset
 from ..astad_core.labels.manifest import MIRROR_BOOKS
 from ..astad_core.prior.bank import load_bank, save_bank
 from ..astad_core.prior.kept import kept_as, learnt_from, reusable_bank
-from ..astad_core.prior.learning import BANK_FRAMES, learn_bank
-from .host.models import ManagedEncoder, with_progress
+from ..astad_core.prior.learning import BANK_FRAMES
+from .host.models import with_progress
+from .host.prior import managed_prior
 from .paths import confine_read, readable_path, writable_path
 from .sockets import BANK, CATEGORY, DATASET, SAVE_DATASET, encoder_input
 
@@ -60,6 +61,10 @@ class BuildBank(io.ComfyNode):
 
     @classmethod
     def execute(cls, dataset: Dataset, frames: int, encoder: str, keep_as: str) -> io.NodeOutput:
+        if not dataset.labelled:
+            return io.NodeOutput(
+                None, ui=ui.PreviewText("The frames have no label maps, so each gets one overall change.")
+            )
         path = writable_path(keep_as, "keep_as") if keep_as.strip() else None
         if path and path.suffix != BANK_SUFFIX:
             raise AstadError(f"`keep_as` must end in {BANK_SUFFIX}.")
@@ -69,10 +74,7 @@ class BuildBank(io.ComfyNode):
         said = f"Already saved as {path}" if path else "Not saved. To keep it, name a file in keep_as"
         if bank is None:
             earlier = (reusable_bank(kept, dataset, frames, encoder) for kept in cls._banks_of_jobs())
-            bank = next(filter(None, earlier), None)
-            if bank is None:
-                managed = ManagedEncoder(encoder)
-                bank = learn_bank(managed.encoder, dataset, frames, with_progress)
+            bank = next(filter(None, earlier), None) or managed_prior().bank(dataset, frames, encoder, with_progress)
             if path:
                 save_bank(bank, path)
                 said = f"Saved as {path}"

@@ -13,7 +13,7 @@ from ..astad_core.frames.named import frames_listed
 from ..astad_core.jobs.chunks import Chunk
 from ..astad_core.jobs.graph import nodes_of
 from ..astad_core.jobs.overlap import Overlap
-from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES, SENDER_FINISHES
+from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES, MAX_VARIANTS, SENDER_FINISHES
 from ..astad_core.jobs.walk import Walk
 from ..astad_core.labels.dataset import Dataset, open_dataset
 from .host.queue import Prompt
@@ -39,6 +39,10 @@ class Loaded:
     step: Step | None  # None if the prompt is for this chunk alone
 
 
+def _pattern_input(name: str, meaning: str) -> io.Input:
+    return io.String.Input(name, default="", optional=True, advanced=True, tooltip=f"{meaning} Empty works it out.")
+
+
 class OpenDataset(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -54,10 +58,19 @@ class OpenDataset(io.ComfyNode):
                     tooltip="A dataset in its native layout, or with images/ and labels/, inside the input folder.",
                 ),
                 *label_format_inputs(),
+                _pattern_input("pictures", "Which files are the pictures, such as rgb/*.jpg."),
+                _pattern_input("labels", "Which are the label maps, such as seg/*_mask.png; * is what a pair shares."),
+                io.Boolean.Input(
+                    "unlabelled",
+                    default=False,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Also take pictures that have no label map. ASTAD Save Dataset can only mirror those.",
+                ),
             ],
             outputs=[
                 DATASET.Output("dataset", tooltip="For loading frames, building a bank or training."),
-                io.Int.Output("frame_count", tooltip="How many frames have labels."),
+                io.Int.Output("frame_count", tooltip="How many frames it has."),
             ],
         )
 
@@ -66,8 +79,11 @@ class OpenDataset(io.ComfyNode):
         return folder_dates(readable_path(folder, "folder"), confine_read), table_stamp(table)
 
     @classmethod
-    def execute(cls, folder: str, label_format: str, table: str) -> io.NodeOutput:
-        dataset = open_dataset(readable_path(folder, "folder"), label_format_of(label_format, table), confine_read)
+    def execute(
+        cls, folder: str, label_format: str, table: str, unlabelled: bool = False, **patterns: str
+    ) -> io.NodeOutput:
+        root, chosen = readable_path(folder, "folder"), label_format_of(label_format, table)
+        dataset = open_dataset(root, chosen, confine_read, labels_optional=unlabelled, **patterns)
         return io.NodeOutput(dataset, len(dataset))
 
 
@@ -100,6 +116,15 @@ class LoadFrames(io.ComfyNode):
                     advanced=True,
                     tooltip="Frame names, one to a line. If given, chunks are cut from these alone.",
                 ),
+                io.Int.Input(
+                    "variants",
+                    default=1,
+                    min=1,
+                    max=MAX_VARIANTS,
+                    optional=True,
+                    advanced=True,
+                    tooltip="How many looks each frame gets. Each is saved in a folder of its own.",
+                ),
             ],
             outputs=[
                 io.Image.Output("frames", is_output_list=True, tooltip="One batch for each size of frame."),
@@ -113,9 +138,9 @@ class LoadFrames(io.ComfyNode):
         return float("nan")  # The files are behind a link, which this method cannot see, so always read them.
 
     @classmethod
-    def execute(cls, dataset: Dataset, chunk: int, count: int, names: str) -> io.NodeOutput:
+    def execute(cls, dataset: Dataset, chunk: int, count: int, names: str, variants: int = 1) -> io.NodeOutput:
         listed = frames_listed(dataset.frames, names)
-        walk, step = Walk(dataset, listed or dataset.frames, count), None
+        walk, step = Walk(dataset, listed or dataset.frames, count, variants), None
         if cls._feeds_whole_dataset(prompt := Prompt.running()):
             prompt.take_over()
             start = prompt.link.start
@@ -128,6 +153,7 @@ class LoadFrames(io.ComfyNode):
         end = start + len(frames)
         read = replace(
             OVERLAP.read(dataset, frames, walk.piece(end)),
+            variants=variants,
             ends_job=end >= len(walk.frames),
             only=frozenset(frame.name for frame in listed) or None,
         )

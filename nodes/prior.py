@@ -11,13 +11,15 @@ from ..astad_core.labels.checks import require_same_classes
 from ..astad_core.labels.classes import CITYSCAPES
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.bank import PrototypeBank, build_bank
+from ..astad_core.prior.encoder import Encoder
 from ..astad_core.prior.infer import MATCHINGS
 from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.choosing import MAX_PHOTOS
 from ..astad_core.transfer.corrections import check_photo_labels, label_with_own_maps
 from ..astad_core.transfer.inputs import check_frames
-from ..astad_core.transfer.photos import COMBINATIONS, Photos, label_photos, unlabelled_photos
-from .host.models import ManagedEncoder, with_progress
+from ..astad_core.transfer.photos import COMBINATIONS, Photos, labelled_by, unlabelled_photos
+from .host.models import with_progress
+from .host.prior import managed_prior
 from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, seed_input, to_image
 
 
@@ -79,23 +81,27 @@ class DinoPriorExtractor(io.ComfyNode):
         if bank and bank[0] is None:  # Its dataset has no labels.
             result = unlabelled_photos(pictures, CITYSCAPES)
         else:
-            managed = ManagedEncoder(bank[0].encoder_name if bank else encoder[0])
-            prototypes = bank[0] if bank else _bank_of(managed, frames or [], labels or [])
+            prior = managed_prior()
+            prototypes = bank[0] if bank else _bank_of(prior.encoder(encoder[0]), frames or [], labels or [])
             for maps in photo_labels or ():
                 require_same_classes(prototypes.classes, maps.classes, "the frames", "`photo_labels`")
-            label = partial(label_with_own_maps, label_maps=own_labels) if own_labels else label_photos
-            result = label(managed.encoder, prototypes, pictures, matching=matching[0], track=with_progress)
+            if own_labels:
+                label = partial(label_with_own_maps, prior.encoder(prototypes.encoder_name), label_maps=own_labels)
+                result = label(prototypes, pictures, matching=matching[0], track=with_progress)
+            else:
+                infer = partial(prior.infer, prototypes, matching=matching[0])
+                result = labelled_by(infer, prototypes, pictures, with_progress)
         drawn = [to_image(draw_labels(photo.pixels, photo.labels, result.classes)[None]) for photo in result.items]
         uncovered = ", ".join(result.uncovered())
         return io.NodeOutput(result, drawn, uncovered, ui=ui.PreviewText(f"No photo shows: {uncovered or 'none'}"))
 
 
-def _bank_of(managed: ManagedEncoder, frames: list[Tensor], labels: list[LabelMaps]) -> PrototypeBank:
+def _bank_of(encoder: Encoder, frames: list[Tensor], labels: list[LabelMaps]) -> PrototypeBank:
     pairs: list[tuple[Tensor, Tensor]] = []
     for batch, maps in zip(map(from_image, frames), labels, strict=True):
         check_frames(batch, maps)
         pairs += zip(batch, maps.ids, strict=True)
-    return build_bank(managed.encoder, with_progress(pairs, len(pairs)), labels[0].classes)
+    return build_bank(encoder, with_progress(pairs, len(pairs)), labels[0].classes)
 
 
 class CombinePhotos(io.ComfyNode):

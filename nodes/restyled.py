@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache
 
 from torch import Tensor
 
@@ -11,7 +10,7 @@ from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.scores.frame import Scores, frame_scores
 from ..astad_core.transfer.photos import Photos
 from ..astad_core.transfer.unlabelled import with_inferred_labels
-from .host.models import ManagedEncoder
+from .host.prior import managed_prior
 from .sockets import to_image
 
 
@@ -44,5 +43,4 @@ def known_scores(image: Tensor, labels: LabelMaps) -> list[Scores]:
 
 def with_prior_labels(frames: Tensor, labels: LabelMaps, photos: Photos) -> LabelMaps:
     """For restyling frames that have no label map."""
-    managed = cache(ManagedEncoder)  # An encoder stays on the device for as long as it is referred to.
-    return with_inferred_labels(frames, labels, photos.bank, lambda name: managed(name).encoder)
+    return with_inferred_labels(frames, labels, photos.bank, managed_prior().encoder)

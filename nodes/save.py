@@ -1,7 +1,9 @@
 """ASTAD Save Dataset. js/job.js draws its progress."""
 
 import shutil
+from collections.abc import Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -13,13 +15,19 @@ from ..astad_core.jobs.output import OutputFolder
 from ..astad_core.jobs.protocol import SENDER_FINISHES
 from ..astad_core.jobs.report import REPORT_NAME, write_report
 from ..astad_core.jobs.saving import Outcome, match_results
+from ..astad_core.labels.dataset import Dataset
 from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.labels.plausibility import require_plausible
 from .dataset import OVERLAP, Loaded, Step
 from .paths import confine_write, writable_path
 from .provenance import ComfyHost, UpstreamError
 from .publishing import temporary_path
 from .restyled import RestyledLabels, known_scores
 from .sockets import CATEGORY, CHUNK, LABELS, SAVE_DATASET, from_image
+
+Switches = Mapping[str, list[bool]]
+
+_CHECKED: WeakValueDictionary[int, Dataset] = WeakValueDictionary()
 
 
 class SaveDataset(io.ComfyNode):
@@ -53,18 +61,32 @@ class SaveDataset(io.ComfyNode):
                     tooltip="On: one run does every chunk that is not done. Off, or left out of an API prompt: only "
                     "the chunk that ASTAD Load Frames names.",
                 ),
+                io.Boolean.Input(
+                    "mirror",
+                    default=False,
+                    optional=True,
+                    tooltip="Write the source's own tree with only its pictures replaced, so that depth, boxes and "
+                    "every other file come along. Off: images/ and labels/.",
+                ),
+                io.Boolean.Input(
+                    "trust_labels",
+                    default=False,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Skip the check that the labels fit their pictures.",
+                ),
             ],
         )
 
     @classmethod
     def check_lazy_status(
-        cls, images: list, labels: list, chunk: list[Loaded], folder: list[str], **_: Any
+        cls, images: list, labels: list, chunk: list[Loaded], folder: list[str], **switches: Any
     ) -> list[str]:
         """Runs before any restyling, so a wrong folder or a finished chunk costs no GPU time."""
         if images[0] is not None and labels[0] is not None:
             return []
         try:
-            output = cls._claimed(chunk[0].read, folder[0])
+            output = cls._claimed(chunk[0].read, folder[0], switches)
         except UpstreamError:  # The node that names the file will raise this itself, and so get the blame.
             return ["images", "labels"]
         return ["images", "labels"] if output.missing(source.frame for source in chunk[0].read.sources) else []
@@ -77,10 +99,10 @@ class SaveDataset(io.ComfyNode):
         chunk: list[Loaded],
         folder: list[str],
         wait: list[bool],
-        whole_dataset: list[bool] | None = None,
+        **switches: list[bool],
     ) -> io.NodeOutput:
         read, step = chunk[0].read, chunk[0].step
-        output = cls._claimed(read, folder[0])
+        output = cls._claimed(read, folder[0], switches)
         results = []
         if images[0] is not None and labels[0] is not None:
             results = match_results(
@@ -92,7 +114,7 @@ class SaveDataset(io.ComfyNode):
         OVERLAP.write(lambda: outcome.save(output))
         if wait[0]:
             OVERLAP.wait()
-        if step and whole_dataset and whole_dataset[0]:
+        if step and _is_on(switches, "whole_dataset"):
             return cls._go_on(step, read, output, outcome)
         if read.ends_job and not (cls.hidden.extra_pnginfo or {}).get(SENDER_FINISHES):
             return _finish(read, output, f"{outcome}\nThe whole job: ")
@@ -110,10 +132,25 @@ class SaveDataset(io.ComfyNode):
         return io.NodeOutput(ui={"text": [f"{start:,} of {total:,} frames.\n{outcome}"], "astad_job": [job]})
 
     @classmethod
-    def _claimed(cls, chunk: Chunk, folder: str) -> OutputFolder:
-        output = OutputFolder(writable_path(folder, "folder"), chunk.dataset, chunk.variants, confine_write)
+    def _claimed(cls, chunk: Chunk, folder: str, switches: Switches) -> OutputFolder:
+        root, mirror = writable_path(folder, "folder"), _is_on(switches, "mirror")
+        output = OutputFolder(root, chunk.dataset, chunk.variants, confine_write, mirror)
+        if not _is_on(switches, "trust_labels"):
+            _check_labels(chunk.dataset)
         output.claim(graph_settings(cls.hidden.prompt, cls.hidden.unique_id, ComfyHost()))
         return output
+
+
+def _is_on(switches: Switches, name: str) -> bool:
+    """An optional input that a prompt leaves out is off."""
+    return switches.get(name, [False])[0]
+
+
+def _check_labels(dataset: Dataset) -> None:
+    """Once for each opening of a dataset, not for each chunk."""
+    if _CHECKED.get(id(dataset)) is not dataset:
+        require_plausible(dataset)
+        _CHECKED[id(dataset)] = dataset
 
 
 def _finish(read: Chunk, output: OutputFolder, heading: str, **progress: int) -> io.NodeOutput:

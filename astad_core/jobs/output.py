@@ -67,7 +67,9 @@ class OutputFolder:
             raise AstadError(f"The output {self.root} lies in the dataset {self.dataset.root}. Choose one outside it.")
         if (manifest := self.records.manifest()) is None:
             entries = self.root.iterdir() if self.root.exists() else ()
-            if any(not entry.name.startswith(".") and entry.name.lower() not in SYSTEM_FILES for entry in entries):
+            # ASTAD Build Bank may have been told to keep this dataset's bank here, and may have run first.
+            harmless = (*SYSTEM_FILES, BANK_NAME) if self.bank.identity() else SYSTEM_FILES
+            if any(not entry.name.startswith(".") and entry.name.lower() not in harmless for entry in entries):
                 raise AstadError(f"{self.root} holds files that this job did not write. Choose a new or empty folder.")
         elif manifest["version"] != MANIFEST_VERSION:
             if (self.root / "images").exists():

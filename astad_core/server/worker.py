@@ -109,7 +109,8 @@ class ServerWorker:
             # Other datasets in a user's graph, such as the bank's, keep their own folders.
             opener = graph[only_node(graph, "ASTADLoadFrames")]["inputs"]["dataset"][0]
             graph[opener]["inputs"] |= _opening(dataset)
-            set_inputs(graph, "ASTADSaveDataset", folder=str(output), mirror=self._folder.mirror)
+            # The job has checked the labels already.
+            set_inputs(graph, "ASTADSaveDataset", folder=str(output), mirror=self._folder.mirror, trust_labels=True)
             set_inputs(graph, "ASTADLoadFrames", variants=self._folder.variants)
             self._session = client, graph
         return self._session

@@ -17,6 +17,7 @@ from astad_core.files import file_hash
 from astad_core.images import read_image, write_png
 from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.labels.dataset import open_dataset
+from astad_core.scenes import street_scene
 from astad_core.seeds import named_seed
 from astad_core.server.client import Client, NodeError
 from astad_core.server.workflows import shipped_workflow
@@ -116,6 +117,34 @@ def test_the_page_the_command_and_python_give_the_same_pixels_and_resume_each_ot
     assert contents(output / "here") == contents(output / "page") == contents(output / "served")
 
 
+@pytest.mark.parametrize("with_bank", [False, True])
+def test_comfyui_mirrors_variants_of_an_unlabelled_clip_as_this_process_does(astad, folders, photos, bank, with_bank):
+    source, output = folders
+    rgb = street_scene(3, "day", 224, 96)[0]
+    for index in range(3):
+        write_png(source / f"{index}.png", rgb[:, 2 * index :][:, :192])
+        (source / f"{index}.xml").write_text("<annotation/>")
+    command = ["batch", source, "--reference", photos, "--method", "color", "--mirror", "--variants", 2]
+    command += ["--bank", bank] * with_bank
+    assert astad(*command, "-o", output / "served")[0] == 0
+    assert main([*map(str, command), "-o", str(output / "here")]) == 0
+    assert contents(output / "served") == contents(output / "here")
+    assert contents(output / "served/look-2").keys() == contents(source).keys()
+
+
+def test_the_page_checks_labels_against_their_pictures(server, folders, photos):
+    source, output = folders
+    write_dataset(source, NAMES)
+    for path in (source / "labels").rglob("*.png"):
+        write_png(path, np.array(Image.open(path))[::-1])
+    graph = own_graph(source, output)
+    set_inputs(graph, "ASTADOpenDataset", label_format="trainids")
+    with pytest.raises(NodeError, match="set `trust_labels`"):
+        server.run(graph)
+    set_inputs(graph, "ASTADSaveDataset", trust_labels=True)
+    assert "4 done" in said_by(server, graph)
+
+
 def test_the_commands_leave_nothing_in_the_servers_input_folder(batch, server):
     assert batch()[0] == 0
     settings = server.client.request("GET", "/system_stats").json()["system"]["argv"]
@@ -129,9 +158,9 @@ def test_the_pages_cache_does_not_keep_a_bank_whose_labels_were_corrected(server
     write_dataset(source, NAMES)
     server.run(own_graph(source, output / "fresh"))
     right = (source / "labels/a.png").read_bytes()
-    write_png(source / "labels/a.png", np.array(Image.open(source / "labels/a.png"))[::-1])
+    write_png(source / "labels/a.png", np.array(Image.open(source / "labels/a.png")).clip(1))
     graph = own_graph(source, output / "corrected")
-    set_inputs(graph, "ASTADBuildBank", keep_as=str(output / "bank.safetensors"))
+    set_inputs(graph, "ASTADBuildBank", keep_as=str(output / "corrected/bank.safetensors"))
     server.run(graph)
     assert contents(output / "corrected/images")["z&<b>c.png"] != contents(output / "fresh/images")["z&<b>c.png"]
     (source / "labels/a.png").write_bytes(right)  # In place, which leaves the folder's date as it was
