@@ -17,6 +17,7 @@ from ..astad_core.prior.kept import kept_as, learnt_from, reusable_bank
 from ..astad_core.prior.learning import BANK_FRAMES
 from .host.models import with_progress
 from .host.prior import managed_prior
+from .host.queue import Prompt
 from .paths import confine_read, readable_path, writable_path
 from .sockets import BANK, CATEGORY, DATASET, SAVE_DATASET, encoder_input
 
@@ -69,6 +70,8 @@ class BuildBank(io.ComfyNode):
         if path and path.suffix != BANK_SUFFIX:
             raise AstadError(f"`keep_as` must end in {BANK_SUFFIX}.")
         if not path and not cls._is_used():
+            if not cls._runs_alone():
+                return io.NodeOutput(None, ui=ui.PreviewText("Skipped. Connect it, or name a file in keep_as."))
             path = _unused_path()
         bank = kept_as(path, dataset, frames, encoder) if path else None
         said = f"Already saved as {path}" if path else "Not saved. To keep it, name a file in keep_as"
@@ -81,6 +84,11 @@ class BuildBank(io.ComfyNode):
         LEARNT_FROM.add([*learnt_from(bank, dataset), *([path] if path else [])])
         known = int((bank.counts[: len(bank.classes)] > 0).sum())
         return io.NodeOutput(bank, ui=ui.PreviewText(f"Knows {known} of {len(bank.classes)} classes. {said}."))
+
+    @classmethod
+    def _runs_alone(cls) -> bool:
+        """Otherwise it is left over in a graph that does other work, and a bank would be a surprise."""
+        return list(Prompt.running().outputs) == [cls.hidden.unique_id]
 
     @classmethod
     def _is_used(cls) -> bool:
