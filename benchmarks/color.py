@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -15,11 +16,13 @@ from astad_core.images import write_png
 from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.jobs.protocol import CHUNK_FRAMES
 from astad_core.labels.dataset import open_dataset
-from astad_core.tensors import from_pixels
+from astad_core.tensors import from_pixels, to_pixels
 from astad_core.transfer.color import color_transfer
 
 from .inputs import as_labels, batch_workflow, labelled_frame, repeated_dataset, serving
 from .measure import Options, Row, in_turns, peak_memory, seconds
+from .references import colorer
+from .rivals import albumentation
 
 
 def copy_through_png(source: Path, target: Path) -> None:
@@ -49,6 +52,11 @@ def _one_size(options: Options, size: tuple[int, int], count: int) -> Iterator[R
     frames = from_pixels(torch.from_numpy(rgb).repeat(8, 1, 1, 1).numpy())
     (core,) = in_turns(partial(color_transfer, frames, as_labels(ids, 8), photos("dusk")), rounds=3)
     yield Row(f"{name}: core, in memory", core / 8, core / 8 / files, "the files")
+    if find_spec("albumentations"):
+        dusk = photos("dusk")
+        matching = albumentation("histogram matching", [to_pixels(dusk.items[0].pixels)])
+        ours, theirs = in_turns(partial(colorer(dusk), rgb, ids, "frame"), partial(matching, rgb), rounds=9)
+        yield Row(f"{name}: bytes to bytes", ours, ours / theirs, "albumentations' histogram matching")
 
     with serving(options) as (client, server):
         graph = batch_workflow("dataset-batch-color", options, client, dataset)

@@ -51,7 +51,7 @@ def train(examples: Sequence[Example], seed: int) -> nn.Module:
     groups = [{"params": network.encoder.parameters(), "lr": RATE * BACKBONE_SHARE}, {"params": head}]
     optimizer = torch.optim.AdamW(groups, RATE, fused=True)
     schedule = torch.optim.lr_scheduler.PolynomialLR(optimizer, STEPS, 0.9)
-    examples = [(picture, resize_labels(ids[None], picture.shape[1:])[0]) for picture, ids in examples]
+    examples = [(picture, resize_labels(ids[None], _size(picture))[0]) for picture, ids in examples]
     order = torch.cat([torch.randperm(len(examples)) for _ in range(STEPS * BATCH // len(examples) + 1)])
     for rows in order.split(BATCH)[:STEPS]:
         pictures, ids = map(torch.stack, zip(*(_crop(*examples[row]) for row in rows), strict=True))
@@ -84,3 +84,7 @@ def _logits(network: nn.Module, pictures: Tensor, size: Sequence[int]) -> Tensor
     with torch.autocast("cpu", enabled=has_cpu_bfloat16(pictures.device)):
         logits = network(NORMALISE(pictures).contiguous(memory_format=torch.channels_last))
     return F.interpolate(logits.float(), size, mode="bilinear")
+
+
+def _size(picture: Tensor) -> tuple[int, int]:
+    return picture.shape[1], picture.shape[2]
