@@ -94,7 +94,7 @@ def _prior(args: argparse.Namespace, first: Dataset, encoder: Encoder) -> tuple[
     if args.bank and args.bank.is_file():
         bank = load_bank(args.bank)
         return load_encoder(bank.encoder_name).to(default_device()), bank
-    coarse = Encoder(encoder.name, encoder.model, PATCHES)
+    coarse = Encoder(encoder.name, encoder.model, PATCHES, encoder.mixed_precision)
     dataset = open_dataset(args.bank, args.label_format) if args.bank else first
     return coarse, learn_bank(coarse, dataset, BANK_FRAMES, progress_bar("Learning the classes"))
 
