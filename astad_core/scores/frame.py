@@ -19,15 +19,14 @@ UNSEEN_CAST, WORST_CAST = 15 / 255, 120 / 255
 WORST_SHARE = 0.25
 
 
-def frame_scores(frame: Tensor, restyled: Tensor, ids: Tensor, classes: ClassSet | None = None) -> Scores:
+def frame_scores(frame: Tensor, restyled: Tensor, ids: Tensor, classes: ClassSet) -> Scores:
     """`frame` and `restyled` are `[3, H, W]`, as bytes or in 0..1, and `ids` is `[H, W]`. A blank one scores 0."""
     if is_blank(frame) or is_blank(restyled):
         return dict.fromkeys(MEANINGS, 0.0)
-    sky = sky_class(classes) if classes else None
     fringed = fringes(frame, restyled, ids)
     scores = {
         "fidelity": fidelity(frame, restyled, ids),
-        "greys": (WORST_CAST - cast(frame, restyled, ids, sky)) / (WORST_CAST - UNSEEN_CAST),
+        "greys": (WORST_CAST - cast(frame, restyled, ids, sky_class(classes))) / (WORST_CAST - UNSEEN_CAST),
         "range": 1 - clipped_share(frame, restyled) / WORST_SHARE,
         "outlines": 1 - int(fringed.sum()) / max(1, len(fringed)) / WORST_SHARE,
     }

@@ -106,7 +106,10 @@ class _LocalColors:
         bins = self.starts.index_select(0, ids.flatten()) + (row[:, None] * grid[1] + column).flatten()
         sums = frame.new_zeros(4, int(present.sum()) + 1, *grid)
         for total, plane in zip(sums, [*(pixels * weights), weights], strict=True):
-            total.view(-1).scatter_add_(0, bins.long(), plane.flatten())
+            if total.is_cpu:
+                total.view(-1).scatter_add_(0, bins.long(), plane.flatten())
+            else:  # On a GPU that adds in any order, and a resumed batch would differ.
+                total.view(-1).index_put_((bins.long(),), plane.flatten(), accumulate=True)
         padded = F.pad(sums, (1, 1, 1, 1))
         padded = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
         sums = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:] + 0.01 * sums.mean((2, 3), keepdim=True)

@@ -13,7 +13,6 @@ from ..labels.classes import UNLABELLED, ClassSet
 LEGIBLE = ("traffic light", "traffic sign", "person", "rider")
 PROTECTED = (*LEGIBLE, "pole")
 LEGIBLE_GAIN = 0.4  # However dark the frame gets, they keep this much of their brightness.
-MAX_GAIN = 1.5
 LIGHT_ONLY = "light"
 
 
@@ -21,8 +20,8 @@ LIGHT_ONLY = "light"
 class Strength:
     """`overall` scales every class's strength. `by_class` is text such as `sky: 0.5, car: light, person: 1`.
 
-    A class set to `light` keeps its own colours and detail, and only brightens or dims with the frame. The
-    PROTECTED classes are `light` unless they are listed.
+    A class set to `light` keeps its own paint and detail, and only follows the scene's light. The PROTECTED
+    classes are `light` unless they are listed.
     """
 
     overall: float = 1.0
@@ -34,18 +33,6 @@ class Strength:
         for class_id, value in self.parse(classes).items():
             amounts[class_id] *= 1 if value is None else value
         return amounts
-
-    def weights(self, classes: ClassSet, brightening: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights `[B, 256, 1]`, by id, of the restyled and of the original pixel.
-
-        `brightening` `[B]` is the restyled frame's mean over the original's.
-        """
-        amount, light_only = self.amounts(classes).to(brightening), brightening.new_zeros(UNLABELLED + 1, 1)
-        light_only[[class_id for class_id, value in self.parse(classes).items() if value is None]] = 1
-        floor = torch.zeros(UNLABELLED + 1, 1)
-        floor[list(legible_classes(classes))] = LEGIBLE_GAIN
-        gain = brightening.view(-1, 1, 1).clamp_max(MAX_GAIN).maximum(floor.to(brightening))
-        return (amount * (1 - light_only)).expand(len(gain), -1, -1), 1 - amount + amount * light_only * gain
 
     def parse(self, classes: ClassSet) -> dict[int, float | None]:
         """The strengths by class id, with None for `light`."""
