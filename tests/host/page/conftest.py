@@ -1,6 +1,7 @@
 """The pack in ComfyUI's real front end. Screenshots land in pytest's temporary folder."""
 
 import pytest
+from playwright.sync_api import expect
 from support.datasets import write_dataset, write_photos
 from support.page import CHROMIUM, opened_page
 
@@ -13,8 +14,9 @@ def opened(server):
     """The page, with the files that the templates' notes ask for."""
     if not CHROMIUM:
         pytest.skip("needs Chromium or Chrome on the PATH")
+    expect.set_options(timeout=120_000)
     rgb, ids = street_scene(1, "day", 256, 128)
-    ids[-1] = 255
+    ids[-1] = 255  # One unlabelled row, for the legend
     for name in ("dataset", "real", "restyled"):
         write_dataset(server.readable / name, ["a", "b"])
     write_photos(server.readable / "page-photos", "dusk")

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from support.datasets import contents, manifest_of, write_dataset
 
 FRAMES = 104
-LONG = {"timeout": 120_000}
 HOLD_BEFORE_SAVING = """() => {
   const [[restyle], [save]] = ["ASTADColorTransfer", "ASTADSaveDataset"].map((t) => app.rootGraph.findNodesByType(t));
   const hold = app.rootGraph.add(LiteGraph.createNode("HoldFrames"));
@@ -39,9 +38,9 @@ def test_one_press_does_over_a_hundred_chunks_and_stop_and_run_resume(page, fold
     for held, stop in ((2, job.get_by_text("Stop", exact=True)), (4, cancel)):
         hold.write_text(f"{held:03}")
         page.press_run()
-        expect(job.get_by_label("Frames done")).to_have_js_property("position", held / FRAMES, **LONG)
+        expect(job.get_by_label("Frames done")).to_have_js_property("position", held / FRAMES)
         stop.click()
-        expect(job).to_contain_text("Stopped. Press Run to resume.", **LONG)
+        expect(job).to_contain_text("Stopped. Press Run to resume.")
         early = {path: path.stat().st_mtime_ns for path in output.glob("images/*.png")}
         assert len(early) == held
     page.tab.screenshot(path=tmp_path / "stopped.png")
@@ -49,7 +48,7 @@ def test_one_press_does_over_a_hundred_chunks_and_stop_and_run_resume(page, fold
 
     page.look(nodes_2=True, theme="light")
     page.press_run()
-    expect(job).to_contain_text(f"{FRAMES - 1} done, 1 failed, 0 missing", **LONG)
+    expect(job).to_contain_text(f"{FRAMES - 1} done, 1 failed, 0 missing")
     assert "Failed: 050" in job.inner_text()
     assert len(contents(output / "images")) == len(manifest_of(output)["frames"]) == FRAMES - 1
     assert {path: path.stat().st_mtime_ns for path in early} == early

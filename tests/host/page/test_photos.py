@@ -10,6 +10,19 @@ IN_PHOTOS = """() => {
   const [view] = app.nodeOutputs[app.rootGraph.findNodesByType("ASTADCompare")[0].id].astad_compare;
   return Object.fromEntries(view.classes.map(({ name }, id) => [name, view.in_photos[id]]));
 }"""
+DROP_ON_LOADER = """(files) => {
+  const dataTransfer = new DataTransfer();
+  for (const [name, bytes] of Object.entries(files)) dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+  const [x, y] = app.rootGraph.findNodesByType("ASTADLoadPhotos")[0].pos;
+  const [clientX, clientY] = app.canvasPosToClientPos([x + 50, y + 10]);
+  const details = { dataTransfer, clientX, clientY, bubbles: true, cancelable: true };
+  for (const type of ["dragover", "drop"]) app.canvas.canvas.dispatchEvent(new DragEvent(type, details));
+}"""
+ENTER_SUBGRAPH = """() => {
+  const editors = new Set(app.rootGraph.findNodesByType("ASTADCorrectLabels"));
+  const { subgraph, node } = app.rootGraph.convertToSubgraph(editors);
+  app.canvas.openSubgraph(subgraph, node);
+}"""
 
 
 def drag(page, *points):
@@ -78,18 +91,27 @@ def test_uploaded_photos_are_corrected_on_the_page_and_the_workflow_keeps_that(e
     assert page.value(CORRECT, "corrections") == kept != filled
 
 
-def test_a_file_that_is_no_photo_is_named_and_the_rest_are_added(page, tmp_path):
-    (write_photos(tmp_path, "night") / "holiday.nef").write_bytes(b"raw")
+def test_of_files_dropped_on_the_node_photos_are_added_and_the_rest_are_named(page, tmp_path):
+    files = {"night.png": list((write_photos(tmp_path, "night") / "night.png").read_bytes()), "holiday.nef": [0]}
     page.open("color")
-    page.tab.locator(".astad-uploads input").set_input_files(sorted(tmp_path.iterdir()))
+    page.tab.evaluate(DROP_ON_LOADER, files)
     expect(page.tab.locator(".astad-notice")).to_contain_text("holiday.nef was left out")
     assert page.value("ASTADLoadPhotos", "path") == "page-photos\nastad-photos/night.png"
+
+
+def test_the_editor_works_inside_a_subgraph(page):
+    page.open("color")
+    page.tab.evaluate(ENTER_SUBGRAPH)
+    editor = page.tab.locator(".astad-editor:visible")
+    editor.get_by_text("Label the photos").click()
+    show_photo(editor, 1)
+    assert share(editor, "road") > 0.05
 
 
 def test_damaged_corrections_can_be_cleared(page):
     page.open("color")
     page.set(CORRECT, corrections="{")
     page.press_run()
-    expect(page.tab.locator(".astad-notice")).to_contain_text("corrections is damaged", timeout=60_000)
+    expect(page.tab.locator(".astad-notice")).to_contain_text("corrections is damaged")
     page.tab.get_by_text("Clear all corrections").click()
     page.run()
