@@ -26,6 +26,7 @@ const VIEWS = {
   ASTADDinoPriorExtractor: addNote,
   ASTADGap: (node) => attach(node, new Note(true), 64),
   ASTADLoadPhotos: (node) => attach(node, new Uploads(node), 104, 104),
+  ASTADOpenDataset: addNote,
   ASTADSaveDataset: (node) => attach(node, new Job(), 120),
   ASTADScoreLabels: (node) => attach(node, new Note(true), 64),
   ASTADTrainSegmenter: addNote,

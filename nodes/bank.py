@@ -58,7 +58,8 @@ class BuildBank(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **_: object) -> object:
-        return LEARNT_FROM.changes()
+        """A run that skipped the node must not stand for a later one that needs its bank."""
+        return LEARNT_FROM.changes(), cls._is_used(), not cls._is_used() and cls._runs_alone()
 
     @classmethod
     def execute(cls, dataset: Dataset, frames: int, encoder: str, keep_as: str) -> io.NodeOutput:
@@ -92,7 +93,7 @@ class BuildBank(io.ComfyNode):
 
     @classmethod
     def _is_used(cls) -> bool:
-        inputs = (value for node in cls.hidden.prompt.values() for value in node["inputs"].values())
+        inputs = (value for node in Prompt.running().graph.values() for value in node["inputs"].values())
         return [cls.hidden.unique_id, 0] in inputs
 
     @classmethod

@@ -84,7 +84,7 @@ class OpenDataset(io.ComfyNode):
     ) -> io.NodeOutput:
         root, chosen = readable_path(folder, "folder"), label_format_of(label_format, table)
         dataset = open_dataset(root, chosen, confine_read, labels_optional=unlabelled, **patterns)
-        return io.NodeOutput(dataset, len(dataset))
+        return io.NodeOutput(dataset, len(dataset), ui={"text": list(dataset.summary)})
 
 
 class LoadFrames(io.ComfyNode):

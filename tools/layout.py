@@ -16,6 +16,7 @@ EXTRA_HEIGHTS = {
     "PreviewImage": 230,
     "SaveImage": 230,
     "CLIPTextEncode": 50,
+    "ASTADOpenDataset": 30,
     "ASTADLoadFrames": 50,
     "ASTADCompare": 440,
     "ASTADCorrectLabels": 480,

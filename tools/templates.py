@@ -111,14 +111,15 @@ def dataset_batch(schemas: Schemas, method: str = "astad") -> Workflow:
 def train_and_score(schemas: Schemas) -> Workflow:
     flow = Workflow(
         schemas,
-        "Put labelled real photos in *input/real*, then press **Run**.\n\nIt trains a segmenter on *restyled*, which "
-        "the dataset batch template writes, and scores it on 16 of the photos. Cancel at any time: **Run** resumes. "
+        "Put unlabelled real photos in *input/photos* and labelled ones in *input/real*, then press **Run**.\n\n"
+        "It trains a segmenter on *restyled*, which the dataset batch template writes, and on the unlabelled photos. "
+        "It then scores it on 16 of the labelled ones. Cancel at any time: **Run** resumes. "
         "It needs the *train* extra: see the Train node's help.",
     )
     flow.group("Training frames")
     frames = flow.add("ASTADOpenDataset", folder="restyled")
     flow.group("Train")
-    trained = flow.add("ASTADTrainSegmenter", dataset=frames["dataset"])
+    trained = flow.add("ASTADTrainSegmenter", dataset=frames["dataset"], photos="photos")
     flow.group("Labelled real photos")
     real = flow.add("ASTADLoadFrames", dataset=flow.add("ASTADOpenDataset", folder="real")["dataset"])
     predicted = flow.add("ASTADSegment", segmenter=trained["segmenter"], image=real["frames"])

@@ -104,6 +104,15 @@ def test_build_bank_runs_alone_and_says_what_it_saved(server, graph, folders):
     assert load_bank(kept).encoder_name == ENCODER
 
 
+def test_a_bank_that_was_skipped_while_unconnected_is_learnt_once_it_is_needed(server, graph):
+    node = only_node(graph, "ASTADBuildBank")
+    scene = {"seed": 0, "light": "day", "width": 64, "height": 64, "count": 1}
+    other_work = {"scene": {"class_type": "ASTADStreetScene", "inputs": scene}}
+    other_work["show"] = {"class_type": "PreviewImage", "inputs": {"images": ["scene", 0]}}
+    assert server.run(upstream(graph, node) | other_work)[node]["text"][0].startswith("Skipped")
+    assert server.run(upstream(graph, only_node(graph, "ASTADCorrectLabels")))[node]["text"][0].startswith("Knows")
+
+
 def test_a_name_in_both_input_and_output_is_not_chosen_silently(server, folders):
     files = {kind: write_photos(folders[0] / kind, light) for kind, light in (("input", "day"), ("output", "night"))}
     for kind, folder in files.items():
