@@ -86,3 +86,11 @@ def test_a_rim_that_adain_skipped_takes_its_classes_colour():
     decoded[..., 152:168] = 0.5
     restored = restore_detail(torch.full((3, 384, 640), 0.35), ids, decoded, EVERYTHING)
     assert restored[..., 308:332].mean() == pytest.approx(0.3, abs=0.03)
+
+
+def test_a_black_car_that_is_brightened_gets_no_bright_outline():
+    ids = torch.zeros(384, 640, dtype=torch.uint8)
+    ids[100:300, 200:400] = CLASS["car"]
+    frame = torch.full((3, 384, 640), 0.5)
+    frame[:, 102:298, 202:398] = 0.02  # The labels take in two pixels of road.
+    assert restore_detail(frame, ids, blurry(frame.clamp_min(0.15)), EVERYTHING).max() < 0.65

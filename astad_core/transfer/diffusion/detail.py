@@ -1,8 +1,8 @@
 """Join the decoded picture, which has the method's texture, to a full-size guide, which has the frame's sharp edges.
 
-The guide is the frame in roughly the new light. What the decoded picture adds to it is split in two. A smooth gain for
-each class reaches that class's edge. The rest is texture, which is taken whole far from edges, without its coarse part
-nearer them, and not at all on them.
+The guide is the frame in roughly the new light. What the decoded picture adds to it is split in two. One part is a smooth
+gain for each class. The rest is texture, which is taken whole far from edges, without its coarse part nearer them, and
+not at all on them.
 """
 
 import torch
@@ -41,15 +41,15 @@ def restore_detail(guide: Tensor, ids: Tensor, decoded: Tensor, restyled: Tensor
     terms = torch.cat([small + DARK, decoded + DARK, inner])
     before, after, solid = _class_means(terms, small_ids, inner + RIM_WEIGHT).split(3)
     gain = after / before
-    # On an edge, the gain is that of the surroundings, so that a sliver of labels draws no outline of its own.
-    shift = (gain.lerp(_weighted_blur(gain, (clear + 1e-3) * recolored + 1e-6), edges) - 1) * (small + DARK)
-    texture = decoded + DARK - gain * (small + DARK)
+    shift = (gain - 1) * (small + DARK)
+    texture = decoded - small - shift
     texture = texture - (1 - inner) * _weighted_blur(texture, clear + 1e-3)
     # In an object that is all rim, a large difference is detail that the VAE has lost, not texture.
     energy = _blur(texture.square().mean(0, keepdim=True), GRAIN) * (1 - 4 * solid).clamp_min(0)
     weight = clear * restyled[small_ids.int()] / (1 + (energy / SMEAR**2) ** 2)
 
-    change = shift * recolored + weight * texture
+    around = _shift_around(small, gain, shift, clear, recolored)
+    change = around.lerp(shift, weight) * recolored + weight * texture
     if sky is not None:
         headroom = (1 - small.amax(0)) / 2
         clouds = (texture / gain).mean(0).clamp(-headroom, headroom)  # Grey, and never burnt out
@@ -60,6 +60,16 @@ def restore_detail(guide: Tensor, ids: Tensor, decoded: Tensor, restyled: Tensor
     dropped = weight * (1 - _detail_kept(small, small + change))
     change, smooth, dropped = (resize(part[None], size)[0] for part in (change, small, dropped))
     return guide.lerp(smooth, dropped.clamp_(0, 1)).add_(change).clamp_(0, 1)
+
+
+def _shift_around(small: Tensor, gain: Tensor, shift: Tensor, clear: Tensor, recolored: Tensor) -> Tensor:
+    """The change for pixels that take no texture. They follow their surroundings, so labels draw no outline.
+
+    They take the gain or the offset, whichever is less: a black car's gain would burn out the road in its edge.
+    """
+    extra_gain, offset = _weighted_blur(torch.cat([gain - 1, shift]), (clear + 1e-3) * recolored + 1e-6).chunk(2)
+    by_gain = extra_gain * (small + DARK)
+    return by_gain.where(by_gain.abs() < offset.abs(), offset)
 
 
 def _shrunk(mask: Tensor, size: tuple[int, int]) -> Tensor:
