@@ -1,8 +1,8 @@
 """Join the decoded picture, which has the method's texture, to a full-size guide, which has the frame's sharp edges.
 
-The guide is the frame in roughly the new light. What the decoded picture adds to it is split in two. One part is a smooth
-gain for each class. The rest is texture, which is taken whole far from edges, without its coarse part nearer them, and
-not at all on them.
+The guide is the frame in roughly the new light. What the decoded picture adds to it is split in two. One part is a
+smooth gain for each class. The rest is texture, which is taken whole far from edges, without its coarse part nearer
+them, and not at all on them.
 """
 
 import torch
