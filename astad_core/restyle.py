@@ -14,9 +14,9 @@ from .images import read_image
 from .jobs.styling import Styling, local_prior, pick_photos
 from .labels.classes import ClassSet
 from .labels.dataset import Dataset, open_dataset
-from .labels.decode import read_labels
 from .labels.formats import AUTO
 from .labels.maps import LabelMaps
+from .labels.plausibility import read_checked_labels
 from .transfer.choosing import CHOSEN_PHOTOS
 from .transfer.methods import make_restyler
 from .transfer.restyler import Restyler
@@ -74,7 +74,7 @@ class Restyle:
         if isinstance(image, str | PathLike):
             image = read_image(Path(image))
         if isinstance(labels, str | PathLike):
-            labels, found = read_labels(Path(labels), self._label_format)
+            labels, found = read_checked_labels(Path(labels), self._label_format)
             self._look.photos.check_classes(found)
         frames = as_frames(image)
         ids = as_ids(labels, len(self.classes))

@@ -117,6 +117,30 @@ def test_the_chunk_size_changes_nothing(batch, out, combination):
     assert contents(out / "1") == contents(out / "3")
 
 
+def test_a_dataset_with_its_own_classes_is_restyled_class_by_class(batch, tmp_path, out):
+    hall, colors = tmp_path / "hall", {"floor": (90, 90, 90), "shelf": (60, 90, 170), "crate": (190, 140, 70)}
+
+    def warehouse(seed, light):
+        rng, ids = np.random.default_rng(seed), np.ones((96, 192), np.uint8)
+        ids[:40] = 0  # A camera under the roof sees the floor at the top.
+        left = rng.integers(10, 120)
+        ids[50:90, left : left + 50] = 2
+        rgb = np.array(list(colors.values()))[ids] * light + rng.normal(0, 6, (96, 192, 1))
+        return rgb.clip(0, 255).astype(np.uint8), ids
+
+    for seed in range(3):
+        for kind, pixels in zip(("rgb", "seg"), warehouse(seed, 1.0), strict=True):
+            write_png(hall / kind / f"{seed * 7}.png", pixels)
+    (hall / "classes.txt").write_text("\n".join(colors))
+    write_png(tmp_path / "dim.png", warehouse(9, 0.5)[0])
+    assert batch("--reference", tmp_path / "dim.png", "--class-strengths", "crate: 0", source=hall)[0] == 0
+    restyled = open_dataset(out)
+    (before, _), (after, ids) = warehouse(0, 1.0), restyled.read(restyled.frames[0])
+    assert restyled.classes.names == tuple(colors)
+    assert np.array_equal(after[ids == 2], before[ids == 2])
+    assert abs(after[ids == 0].mean() - 45) < 5
+
+
 def test_corrected_labels_give_what_a_fresh_run_gives(batch, sim, out, tmp_path):
     batch(into=tmp_path / "fresh")
     relabel(sim, swap_road_and_sky)
