@@ -59,7 +59,7 @@ class Page:
         self.set("ASTADReference", steps=4, megapixels=0.01)
         self.set("ASTADSaveDataset", folder=folder)
         self.set("ASTADTrainSegmenter", steps=2, batch_size=2, crop_size=64, short_side=64, weights="random")
-        self.set("ASTADTrainSegmenter", photos="page-photos")
+        self.set("ASTADTrainSegmenter", model="deeplabv3plus-resnet18", photos="page-photos")
 
     def upload(self, name, content):
         self.client.request("POST", "/upload/image", files={"image": (name, content)}, data={"overwrite": "true"})
