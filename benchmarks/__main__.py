@@ -11,7 +11,7 @@ import torch
 
 from .measure import DEVICE, PRECISION, Options, Row
 
-PARTS = ("attention", "color", "features", "scale", "detail", "frame")
+PARTS = ("attention", "color", "waits", "features", "scale", "detail", "frame")
 
 
 def table_line(row: Row) -> str:

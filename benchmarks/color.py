@@ -85,4 +85,6 @@ def _one_size(options: Options, size: tuple[int, int], count: int) -> Iterator[R
             assert process.returncode == 0, said
 
         each = seconds(command) / count
-        yield Row(f"{name}: astad batch, {count:,} frames and the report", each, each / files, "the files")
+        yield Row(
+            f"{name}: astad batch through ComfyUI, {count:,} frames and the report", each, each / files, "the files"
+        )

@@ -15,7 +15,7 @@ DATASET = io.Custom("ASTAD_DATASET")  # Dataset
 CHUNK = io.Custom("ASTAD_CHUNK")  # dataset.Loaded
 BANK = io.Custom("ASTAD_BANK")  # PrototypeBank
 PHOTOS = io.Custom("ASTAD_PHOTOS")  # Photos
-REFERENCE = io.Custom("ASTAD_REFERENCE")  # PreparedReference
+REFERENCE = io.Custom("ASTAD_REFERENCE")  # DiffusionLook
 
 
 def from_image(image: Tensor) -> Tensor:

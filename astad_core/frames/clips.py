@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
+from ..errors import AstadError
 from ..images import Pixels
 from .continuity import likeness, thumbnail
 from .folders import Confine, anywhere
@@ -122,7 +123,10 @@ def _runs(
     """The instants, cut wherever the scene jumps. An unreadable or blank frame stays with those around it."""
 
     def look(frame: Frame) -> Pixels | None:
-        confine(frame.image)
+        try:
+            confine(frame.image)
+        except AstadError:  # That frame will fail alone, when it is read.
+            return None
         return thumbnail(frame.image)
 
     def is_continuous(index: int) -> bool | None:

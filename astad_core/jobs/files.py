@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -34,13 +35,24 @@ class OutputFiles:
         with atomic_path(self.path(relative)) as scratch:
             scratch.write_bytes(content)
 
-    def copy(self, relative: str, source: Path) -> None:
-        """A copy that has its source's size and date is left as it is."""
-        target = self.path(relative)
-        if not target.is_file() or file_stamp(target) != file_stamp(source):
-            with atomic_path(target) as scratch:
-                shutil.copyfile(source, scratch)
-            os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
+    def copy_all(self, sources: Mapping[str, Path], confine_source: Confine) -> dict[str, str]:
+        """Returns, by name, why any source could not be read. A copy with its source's size and date is left alone."""
+
+        def copy(name: str) -> str | None:
+            try:
+                confine_source(sources[name])
+                size, date = file_stamp(sources[name])
+            except (AstadError, OSError) as error:
+                return str(error)
+            target = self.path(name)
+            if not target.is_file() or file_stamp(target) != (size, date):
+                with atomic_path(target) as scratch:
+                    shutil.copyfile(sources[name], scratch)
+                os.utime(target, ns=(date, date))
+            return None
+
+        with ThreadPoolExecutor() as pool:
+            return {name: error for name, error in zip(sources, pool.map(copy, sources), strict=True) if error}
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

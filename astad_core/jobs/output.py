@@ -5,31 +5,27 @@ record is written before the files, so a crash at any point leaves no file that 
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, islice
 from pathlib import Path
 
 from ..errors import AstadError
 from ..frames.folders import Confine, anywhere
 from ..frames.frame import Frame
-from ..frames.named import frame_named
 from ..labels.dataset import Dataset
 from ..labels.manifest import MANIFEST_NAME, MANIFEST_VERSION, manifest_header
 from ..labels.maps import Draw
 from ..transfer.photos import Photos
-from .chunks import has_picture, stamps, unchanged
+from .chunks import stamps, unchanged
 from .files import ASIDE_FOLDER, OutputFiles
 from .folder_bank import BANK_NAME, FolderBank
 from .folder_photos import PHOTOS_NAME, keep_photos
+from .ownership import require_own_folder
 from .records import Manifest, Record, Records
 from .settings import Settings, by_content, differences
 from .summary import Summary
 from .trees import MirrorTree, PlainTree
 
-SYSTEM_FILES = ("thumbs.db", "desktop.ini", "lost+found")
-PICTURES_COMPARED = 64
 DIFFERENCES_SHOWN = 3
 
 
@@ -63,25 +59,7 @@ class OutputFolder:
 
     def check_usable(self) -> None:
         """Refuse a folder that lies among the sources, or holds anything but this dataset's output."""
-        if self.dataset.holds(self.root):
-            raise AstadError(f"The output {self.root} lies in the dataset {self.dataset.root}. Choose one outside it.")
-        if (manifest := self.records.manifest()) is None:
-            entries = self.root.iterdir() if self.root.exists() else ()
-            # ASTAD Build Bank may have been told to keep this dataset's bank here, and may have run first.
-            harmless = (*SYSTEM_FILES, BANK_NAME) if self.bank.identity() else SYSTEM_FILES
-            if any(not entry.name.startswith(".") and entry.name.lower() not in harmless for entry in entries):
-                raise AstadError(f"{self.root} holds files that this job did not write. Choose a new or empty folder.")
-        elif manifest["version"] != MANIFEST_VERSION:
-            if (self.root / "images").exists():
-                raise AstadError(
-                    f"An earlier ASTAD made {self.root}. This one restyles differently, so adding to it would mix two "
-                    "looks. If it is finished, use it as it is. To restyle again, choose a new folder."
-                )
-        elif self.has_frames() and not self._holds_this_dataset():
-            raise AstadError(
-                f"{self.root} was made from another dataset: none of its pictures is in {self.dataset.root} under the "
-                "same name. Choose a new folder."
-            )
+        require_own_folder(self.root, self.dataset, self.records, self.bank)
 
     def claim(self, settings: Settings) -> None:
         """Start the folder with these `settings`, or make sure that its frames were made with them."""
@@ -91,7 +69,7 @@ class OutputFolder:
             changed = differences(manifest["settings"], settings)
             if not changed and manifest["version"] == MANIFEST_VERSION:
                 return
-            if self.has_frames():
+            if self.records.has_frames():
                 details = "; ".join(changed[:DIFFERENCES_SHOWN])
                 raise AstadError(f"{self.root} was made with other settings ({details}). Use them, or a new folder.")
             self.files.remove(f"{self.tree.books}/{name}" for name in (BANK_NAME, PHOTOS_NAME))  # It starts afresh.
@@ -99,9 +77,6 @@ class OutputFolder:
         empty |= {"frames": {}, "failures": {}, "missing": [], "left_out": {}, "set_aside": {}}
         self.records.write_manifest(manifest_header(self.dataset.classes) | {"settings": settings} | empty)
         self.records.begin()
-
-    def has_frames(self) -> bool:
-        return next(self.records.latest(), None) is not None
 
     def missing(self, frames: Iterable[Frame]) -> set[str]:
         """The names of those `frames` that are not done."""
@@ -148,7 +123,10 @@ class OutputFolder:
             for record in frames.values():
                 self.files.bring_back(record["outputs"])
 
-        copied = self._copy_other_files(manifest.get("copied", []), left_out)
+        copies = self.tree.copies()
+        left_out |= self.files.copy_all(copies, self.dataset.confine)
+        copied = [name for name in copies if name not in left_out]
+        self.files.set_aside(set(manifest.get("copied", [])).difference(copied))
 
         state: Manifest = {"copied": copied} if self.mirror else {}
         state |= {
@@ -162,25 +140,6 @@ class OutputFolder:
         self.records.end()
         self.files.remove_partial_files()
         return Summary.of(manifest)
-
-    def _copy_other_files(self, copied_before: list[str], left_out: dict[str, str]) -> list[str]:
-        """A file that may not be read, or whose link leads nowhere, is added to `left_out`."""
-        copies = self.tree.copies()
-
-        def copy(name: str) -> bool:
-            try:
-                self.dataset.confine(copies[name])
-                copies[name].stat()
-            except (AstadError, OSError) as error:
-                left_out[name] = str(error)
-                return False
-            self.files.copy(name, copies[name])
-            return True
-
-        with ThreadPoolExecutor() as pool:
-            copied = list(compress(copies, pool.map(copy, copies)))
-        self.files.set_aside(set(copied_before).difference(copied))
-        return copied
 
     def _is_done(self, frame: Frame, record: Record | None, bank: str | None) -> bool:
         return (
@@ -200,11 +159,6 @@ class OutputFolder:
         reading = f"{label_format.checksum:08x} {', '.join(label_format.classes.names)}"
         settings = {"label_format": by_content([Path(label_format.name).name], [reading])}
         return settings | ({"variants": self.variants} if self.variants > 1 else {})
-
-    def _holds_this_dataset(self) -> bool:
-        pairs = ((frame_named(self.dataset.frames, name), record) for name, record in self.records.latest())
-        shared = ((frame, record) for frame, record in pairs if frame)
-        return any(has_picture(frame, record["inputs"]) for frame, record in islice(shared, PICTURES_COMPARED))
 
     def _unpaired(self) -> dict[str, str]:
         root = self.dataset.root

@@ -66,6 +66,9 @@ class Records:
         yield from manifest.get("set_aside", {}).items()
         yield from self._recent(RESULT)
 
+    def has_frames(self) -> bool:
+        return next(self.latest(), None) is not None
+
     def failures(self) -> dict[str, str]:
         """Why frames failed when they were last tried. Some may have succeeded since."""
         earlier = (self.manifest() or {}).get("failures", {})

@@ -44,19 +44,28 @@ class LocalWorker:
         folder.claim(self._styling.settings())
         for frames, upcoming in zip(chunks, [*chunks[1:], []], strict=True):
             chunk = replace(self._overlap.read(folder.dataset, frames, upcoming), variants=folder.variants)
-            missing = folder.missing(source.frame for source in chunk.sources)
-            results = [self._restyle(chunk, source) for source in chunk.sources if source.frame.name in missing]
-            self._overlap.write(partial(Outcome.of(folder, chunk, results).save, folder))
+            self._overlap.write(partial(self._outcome(chunk).save, folder))
             on_chunk(frames)
         self._overlap.wait()
 
     def close(self) -> None:
         self._overlap.wait()
 
-    def _restyle(self, chunk: Chunk, source: Source) -> Result:
+    def _outcome(self, chunk: Chunk) -> Outcome:
+        missing = self._folder.missing(source.frame for source in chunk.sources)
+        results, failures = [], dict(chunk.failures)
+        for source in (source for source in chunk.sources if source.frame.name in missing):
+            look = self._look  # A fault in the photos or the bank is no fault of this frame.
+            try:
+                results.append(self._restyle(look, chunk, source))
+            except Exception as error:  # Whatever one frame does to the method, the others go on.
+                failures[source.frame.name] = str(error) or repr(error)
+        return Outcome.of(self._folder, replace(chunk, failures=failures), results)
+
+    def _restyle(self, look: Look, chunk: Chunk, source: Source) -> Result:
         restyler, (frames, labels) = self._styling.restyler, chunk.batch([source])
-        inferred = with_inferred_labels(frames, labels, self._look.photos.bank, self._prior.encoder)
-        images = restyler.restyle(self._look, frames, inferred)
+        inferred = with_inferred_labels(frames, labels, look.photos.bank, self._prior.encoder)
+        images = restyler.restyle(look, frames, inferred)
         return Result(source, list(images.cpu()), labels.ids[0], next(iter(restyler.noise_seeds(labels)), None))
 
     @cached_property

@@ -73,7 +73,7 @@ class ServerWorker:
     def _one_by_one(self, frames: Frames) -> None:
         """Find which frames broke a chunk. If no frame of the dataset gets through, the fault is in the settings."""
         errors = {frame: error for frame in frames if (error := self._wait(self._submit([frame])))}
-        if errors and not self._folder.has_frames():
+        if errors and not self._folder.records.has_frames():
             others = (frame for frame in spread(self._folder.dataset.frames[::-1], PROBES) if frame not in errors)
             if all(self._wait(self._submit([frame])) for frame in others):
                 raise next(iter(errors.values()))

@@ -314,6 +314,21 @@ def test_no_single_frame_stops_the_job(batch, sim):
         assert "6 done, 20 failed, 0 missing" in batch()[1]
 
 
+def test_frames_of_any_size_are_restyled_and_one_that_breaks_the_method_fails_alone(batch, sim, out, monkeypatch):
+    rng = np.random.default_rng(0)
+    for height, width in ((1, 2), (2, 1), (3, 5), (2, 3000)):
+        write_png(sim / f"images/tiny {height} {width}.png", rng.integers(0, 255, (height, width, 3), np.uint8))
+        write_png(sim / f"labels/tiny {height} {width}.png", rng.integers(0, 3, (height, width), np.uint8))
+    apply = ColorRestyler.apply
+
+    def breaking(self, fit, frames, labels):
+        return apply(self, fit, frames[:, :2] if labels.names == ("a",) else frames, labels)
+
+    monkeypatch.setattr(ColorRestyler, "apply", breaking)
+    batch("--label-format", "trainids", "--trust-labels")
+    assert list(manifest_of(out)["failures"]) == ["a"]
+
+
 def test_a_record_cannot_lead_outside_the_folder(batch, sim, out):
     batch()
     manifest = manifest_of(out)
