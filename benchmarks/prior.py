@@ -1,6 +1,6 @@
 """Score the prior, step by step, from a labelled dataset to labelled real photos.
 
-python -m benchmarks.prior DATASET PHOTOS... [--frames N] [--one-frame DATASET] [--skip-authors]
+python -m benchmarks.prior DATASET PHOTOS... [--frames N] [--patches N] [--one-frame DATASET] [--skip-authors]
 """
 
 import argparse
@@ -19,9 +19,9 @@ from astad_core.devices import default_device
 from astad_core.labels.classes import UNLABELLED
 from astad_core.labels.dataset import Dataset, open_dataset
 from astad_core.labels.maps import resize_labels
-from astad_core.prior.bank import PrototypeBank, build_bank
+from astad_core.prior.bank import BankSums, PrototypeBank, build_bank
 from astad_core.prior.edges import bilinear_maps
-from astad_core.prior.encoder import ENCODERS, Encoder, last_layer, load_encoder
+from astad_core.prior.encoder import ENCODERS, PATCH_BUDGET, Encoder, last_layer, load_encoder
 from astad_core.prior.infer import best_class, infer_prior
 from astad_core.prior.learning import BANK_FRAMES, spread_frames
 from astad_core.prior.matching import agree_with_peers, whitened_scores
@@ -75,7 +75,10 @@ def partial_priors(features: Tensor, plain: PrototypeBank, bank: PrototypeBank) 
 def score_authors(dataset: Dataset, photo_sets: list[Dataset]) -> Iterator[Scores]:
     encoder = load_encoder("facebook/dinov2-small").to(default_device())
     encoder.patch_budget = AUTHORS_SIZE[0] * AUTHORS_SIZE[1] // encoder.patch_size**2
-    bank = build_bank(encoder, at_authors_size(spread_frames(dataset, AUTHORS_FRAMES)), dataset.classes)
+    sums = BankSums(dataset.classes)  # Not `build_bank`, which gives a frame fewer patches
+    for frame, ids in at_authors_size(spread_frames(dataset, AUTHORS_FRAMES)):
+        sums.add(encoder(frame), ids)
+    bank = sums.bank(encoder.name)
     for photos in photo_sets:
         matrix = ConfusionMatrix(len(dataset.classes))
         for photo, truth in at_authors_size(spread_frames(photos, len(photos))):
@@ -84,7 +87,9 @@ def score_authors(dataset: Dataset, photo_sets: list[Dataset]) -> Iterator[Score
 
 
 def score_ours(dataset: Dataset, photo_sets: list[Dataset], args: argparse.Namespace) -> Iterator[Scores]:
-    encoder = remembering(load_encoder(args.encoder), args.frames)
+    encoder = remembering(load_encoder(args.encoder), 2 * args.frames)
+    encoder.patch_budget = args.patches
+    encoder.mixed_precision = not args.float32
     frames = list(spread_frames(dataset, args.frames))
     bank = build_bank(encoder, frames, dataset.classes)
     plain = build_bank(encoder, frames, replace(dataset.classes, things=frozenset()))
@@ -127,6 +132,8 @@ def main() -> None:
     parser.add_argument("--photo-label-format", default="auto", metavar="F", help="the same, for the photos")
     parser.add_argument("--frames", type=int, default=BANK_FRAMES, metavar="N")
     parser.add_argument("--encoder", choices=ENCODERS, default=ENCODERS[0])
+    parser.add_argument("--patches", type=int, default=PATCH_BUDGET, metavar="N")
+    parser.add_argument("--float32", action="store_true", help="even on a CPU that has bfloat16")
     parser.add_argument("--one-frame", type=Path, metavar="DATASET", help="also score a bank of its first frame")
     parser.add_argument("--skip-authors", action="store_true", help="leave out the row that needs a second encoder")
     args = parser.parse_args()

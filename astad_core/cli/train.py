@@ -11,6 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..cache import cache_folder
 from ..devices import default_device
 from ..errors import AstadError
 from ..frames.folders import list_photos
@@ -22,7 +23,6 @@ from ..segment.runs import RunFolder
 from ..segment.segmenter import load_segmenter
 from ..segment.stages import TRAINING, Progress, Reporter
 from ..segment.training import SAVE_SECONDS, train
-from ..server.install import cache_folder
 from .options import add_dataset_options
 
 

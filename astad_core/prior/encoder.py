@@ -40,27 +40,22 @@ class Encoder(nn.Module):
         self.patch_budget = patch_budget
         self.mixed_precision = mixed_precision
 
-    @property
-    def precision(self) -> str:
-        """The one that it computes in, on its present device. Another changes a few pixels of a map."""
-        weight = next(self.parameters())
-        return "bfloat16" if self._is_mixed(weight.device) else str(weight.dtype).removeprefix("torch.")
-
     def forward(self, picture: Tensor, at_most: int | None = None) -> Tensor:
         """`patch_features` `[rows, columns, 2 * D]` of RGB `[3, H, W]` in 0..1, with `at_most` about that many."""
         budget = min(self.patch_budget, at_most or self.patch_budget)
-        size = [side * self.patch_size for side in patch_grid(picture.shape[1], picture.shape[2], budget)]
-        pixels = F.interpolate(picture[None].float().cpu(), size, mode="bicubic", antialias=True).clamp(0, 1)
-        mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
-        pixels = ((pixels - mean) / deviation).to(next(self.parameters()))
-        with cpu_bfloat16() if self._is_mixed(pixels.device) else nullcontext():
+        pixels = self.pixels(picture, patch_grid(picture.shape[1], picture.shape[2], budget))
+        with cpu_bfloat16() if self.mixed_precision and has_cpu_bfloat16(pixels.device) else nullcontext():
             (features,) = patch_features(self.model, pixels)
         if not features.isfinite().all():
             raise AstadError(f"{self.name} gave non-finite features. Check the picture for NaN, or use float32.")
         return features
 
-    def _is_mixed(self, device: torch.device) -> bool:
-        return self.mixed_precision and has_cpu_bfloat16(device)
+    def pixels(self, picture: Tensor, grid: tuple[int, int]) -> Tensor:
+        """The model's input `[1, 3, H, W]` for `grid` patches of RGB `[3, H', W']` in 0..1."""
+        size = [side * self.patch_size for side in grid]
+        pixels = F.interpolate(picture[None].float().cpu(), size, mode="bicubic", antialias=True).clamp(0, 1)
+        mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
+        return ((pixels - mean) / deviation).to(next(self.parameters()))
 
 
 def patch_features(model: "PreTrainedModel", pixels: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..errors import AstadError
 from ..labels.classes import UNLABELLED, ClassSet
 from ..prior.bank import find_bonnet, patch_shares
-from ..prior.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder, patch_grid
+from ..prior.encoder import Encoder, patch_grid
 from ..transfer.fidelity import as_unit
 
 GAP_ENCODER = "facebook/dinov2-small"
@@ -51,10 +51,7 @@ def class_features(encoder: Encoder, pictures: Iterable[Labelled], classes: Clas
 
 def _early_features(encoder: Encoder, picture: Tensor, grid: tuple[int, int]) -> Tensor:
     """`[rows * columns, D]`, on the CPU. The layers beyond LAYERS are never run."""
-    size = (grid[0] * encoder.patch_size, grid[1] * encoder.patch_size)
-    pixels = F.interpolate(as_unit(picture.cpu())[None].float(), size, mode="bicubic", antialias=True).clamp(0, 1)
-    mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
-    tokens = encoder.model.get_submodule("embeddings")(((pixels - mean) / deviation).to(next(encoder.parameters())))
+    tokens = encoder.model.get_submodule("embeddings")(encoder.pixels(as_unit(picture.cpu()), grid))
     layers: list[nn.Module] = list(encoder.model.get_submodule("encoder.layer").children())
     kept = []
     for depth, layer in enumerate(layers[: max(LAYERS)], 1):

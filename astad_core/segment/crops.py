@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..images import Pixels
 from ..seeds import named_seed
@@ -25,6 +26,15 @@ class Crops:
 
     def frame_crops_before(self, number: int) -> int:
         return number - math.floor(number * self.recipe.photo_share) if len(self.photos) else number
+
+    def class_frequencies(self) -> Tensor:
+        """Each class's share `[K]` of the pictures, with frames and photos mixed as the crops are."""
+        frames = torch.from_numpy(self.frames.shares.mean(0))
+        return (
+            frames.lerp(torch.from_numpy(self.photos.shares.mean(0)), self.recipe.photo_share)
+            if len(self.photos)
+            else frames
+        )
 
     def batches(self, numbers: Iterable[range], device: torch.device) -> Iterable[tuple[Pixels, Pixels]]:
         return read_ahead(self.batch, numbers, device)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from ..errors import AstadError
 from ..files import atomic_path, mark
 from .extra import require_packages
 from .network import Network, normalised
@@ -14,9 +15,10 @@ from .segmenter import Segmenter
 from .sizes import pixel_limit
 
 if TYPE_CHECKING:
-    from onnx import GraphProto
+    from onnx import GraphProto, ModelProto
 
 EXPORT_PACKAGES = ("onnx", "onnxscript")
+OLDEST_TORCH, TESTED_TORCH = "2.10", "2.14"  # The first exports a ResNet, but not DINOv2.
 OPSET = 18  # The first that can antialias
 
 # `Segmenter.segment` around the network. It is written out because sizes that PyTorch traces lose their rounding.
@@ -82,9 +84,33 @@ class _OnTiles(nn.Module):
 
 def export(segmenter: Segmenter, path: Path) -> None:
     """Write `path`. Its metadata holds the classes' names and colours."""
+    if torch.__version__ < OLDEST_TORCH:
+        raise _too_old(segmenter)
     require_packages(EXPORT_PACKAGES, "Exporting needs ONNX's libraries")
     import onnx
 
+    try:
+        model = _traced(segmenter)
+    except torch.onnx.OnnxExporterError as error:
+        if torch.__version__ < TESTED_TORCH:
+            raise _too_old(segmenter) from error
+        raise
+    onnx.compose.add_prefix(model, "network_", inplace=True)
+    _wrap(model.graph, segmenter)
+    model.producer_name = mark("export")
+    onnx.helper.set_model_props(model, {"classes": json.dumps(segmenter.classes.to_dict())})
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(model.SerializeToString())
+
+
+def _too_old(segmenter: Segmenter) -> AstadError:
+    return AstadError(
+        f"PyTorch {torch.__version__} cannot export {segmenter.recipe.model}. Export it with PyTorch {TESTED_TORCH} or "
+        "later: the run's folder opens there as it is."
+    )
+
+
+def _traced(segmenter: Segmenter) -> "ModelProto":
     stride, free = segmenter.network.stride, torch.export.Dim.AUTO
     program = torch.onnx.export(
         _OnTiles(segmenter.network).eval(),
@@ -97,13 +123,7 @@ def export(segmenter: Segmenter, path: Path) -> None:
         verbose=False,
     )
     assert program is not None
-    model = program.model_proto
-    onnx.compose.add_prefix(model, "network_", inplace=True)
-    _wrap(model.graph, segmenter)
-    model.producer_name = mark("export")
-    onnx.helper.set_model_props(model, {"classes": json.dumps(segmenter.classes.to_dict())})
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(model.SerializeToString())
+    return program.model_proto
 
 
 def _wrap(graph: "GraphProto", segmenter: Segmenter) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ..images import read_image
 from ..labels.classes import ClassSet
 from ..prior.bank import TENSOR_NAMES, BankSums, PrototypeBank, build_bank
 from ..prior.encoder import Encoder
@@ -42,6 +43,8 @@ def fit_frozen(
     if state.exists():
         bank, sums, done = _restore(state, encoder.name, classes)
     else:
+        for photo in reporter.track("checking photos", photos, len(photos)):  # Once there is a state, none can go.
+            read_image(photo, at_least=(1, 1))
         pairs = reporter.track(
             "learning the classes", lessons.spread_frames(MAX_FRAMES), lessons.spread_count(MAX_FRAMES)
         )
@@ -57,7 +60,7 @@ def fit_frozen(
             if time.monotonic() - saved_at >= save_seconds:
                 _save(state, bank, sums, done)
                 saved_at = time.monotonic()
-    except BaseException:  # A cancellation, or a bad photo
+    except BaseException:  # A cancellation
         _save(state, bank, sums, done)
         raise
     network.take(adapted(bank, sums, len(photos)))

@@ -26,7 +26,7 @@ from ..transfer.photos import read_photo
 from .pictures import Reader
 from .processes import fastest_precision
 from .runs import file_list
-from .segmenter import load_segmenter
+from .segmenter import SEGMENTER_FILE, load_segmenter
 from .stages import Reporter
 
 
@@ -42,6 +42,10 @@ class Lessons:
         first = self.datasets[0]
         for dataset in self.datasets:
             require_same_classes(first.classes, dataset.classes, first.root, dataset.root)
+        if self.teacher:
+            with SEGMENTER_FILE.explained(self.teacher):
+                classes = ClassSet.from_dict(SEGMENTER_FILE.details(self.teacher)["classes"])
+            require_same_classes(first.classes, classes, first.root, self.teacher)
 
     @property
     def classes(self) -> ClassSet:
@@ -89,7 +93,6 @@ class Lessons:
 
     def _teachers_labels(self, checkpoint: Path) -> Callable[[Tensor], Tensor]:
         teacher = load_segmenter(checkpoint)
-        require_same_classes(self.classes, teacher.classes, self.datasets[0].root, checkpoint)
         teacher.network.to(self.device)
         return partial(teacher.segment, bfloat16=fastest_precision(self.device) == "bfloat16", only_certain=True)
 

@@ -15,9 +15,10 @@ from .recipe import Recipe
 
 LOSS_NAMES = ("cross_entropy", "style_consistency", "retrospection", "auxiliary")
 AUXILIARY_WEIGHT = 0.4
+RAREST = 0.001  # A class that is rarer still weighs no more.
 ALSO_THINGS = ("traffic light", "traffic sign")  # To SHADE's authors
 
-Term = tuple[Tensor, int]  # A sum, and how many it is over. Counts are made on the CPU, so as not to stall a GPU.
+Term = tuple[Tensor, float]  # A sum, and how many it is over. Counts are made on the CPU, so as not to stall a GPU.
 
 
 class Objective(nn.Module):
@@ -27,6 +28,7 @@ class Objective(nn.Module):
         super().__init__()
         self.network = network
         self.recipe = recipe
+        self.class_weights = (torch.arange(UNLABELLED + 1) != UNLABELLED).float()  # By id, on the CPU
         self.things = [
             index for index, name in enumerate(classes.names) if index in classes.things or name in ALSO_THINGS
         ]
@@ -46,7 +48,7 @@ class Objective(nn.Module):
         logits = F.interpolate(self.network.decode(features).float(), labels.shape[1:], mode="bilinear")
         log_probs = _log_probs(logits, len(labels))
 
-        cross_entropy = losses.cross_entropy(log_probs, send(labels, device)), _labelled(labels)
+        cross_entropy = self._cross_entropy(log_probs, labels)
         none: Term = torch.zeros((), device=device), 0
         style = retrospection = auxiliary = none
         if styles is not None and self.recipe.style_weight:
@@ -55,12 +57,20 @@ class Objective(nn.Module):
             retrospection = self._retrospection(self.frozen, pixels, features[-1], labels) or retrospection
         if (coarse := self.network.auxiliary_logits(features)) is not None:
             small = F.interpolate(labels[:, None], coarse.shape[2:], mode="nearest")[:, 0]
-            total = losses.cross_entropy(_log_probs(coarse.float(), len(labels)), send(small, device))
-            auxiliary = AUXILIARY_WEIGHT * total, _labelled(small)
+            total, count = self._cross_entropy(_log_probs(coarse.float(), len(labels)), small)
+            auxiliary = AUXILIARY_WEIGHT * total, count
 
         terms = (cross_entropy, style, retrospection, auxiliary)
         counts = mean_over_processes(send(torch.tensor([count for _, count in terms], dtype=torch.float32), device))
         return torch.stack([total for total, _ in terms]) / torch.where(counts > 0, counts, 1)
+
+    def balance(self, frequencies: Tensor) -> None:
+        """Weigh the classes by their `frequencies` `[K]`, as the recipe says."""
+        self.class_weights[: len(frequencies)] = frequencies.clamp_min(RAREST) ** -self.recipe.balance
+
+    def _cross_entropy(self, log_probs: Tensor, labels: Tensor) -> Term:
+        weights, device = self.class_weights[labels.int()], log_probs.device
+        return losses.cross_entropy(log_probs, send(labels, device), send(weights, device)), float(weights.sum())
 
     def _retrospection(self, frozen: Network, pixels: Tensor, deepest: Tensor, labels: Tensor) -> Term | None:
         cells = losses.cells_of_things(labels, self.things, (deepest.shape[2], deepest.shape[3]))
@@ -72,10 +82,6 @@ class Objective(nn.Module):
             remembered = frozen.encode(pixels[rows])[-1].float()
         distance = losses.retrospection(_by_view(deepest, len(labels))[:, rows].float(), remembered, own_cells)
         return self.recipe.retrospection_weight * distance, int(cells.sum())
-
-
-def _labelled(labels: Tensor) -> int:
-    return int((labels != UNLABELLED).sum())
 
 
 def _log_probs(logits: Tensor, batch_size: int) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
+from ..errors import AstadError
 from ..labels.dataset import Dataset, spread
 from .processes import fastest_precision
 from .runs import RunFolder, file_list, read_record, write_record
@@ -25,7 +26,12 @@ def outcome(run: RunFolder, segmenter: Segmenter, datasets: Sequence[Dataset], r
         files = file_list(part)
         if not (entry := next((entry for entry in known if entry["files"] == files), None)):
             bfloat16 = fastest_precision(segmenter.device) == "bfloat16"
-            scores = evaluate(segmenter, part, track=partial(reporter.track, "validating"), bfloat16=bfloat16)
+            try:
+                scores = evaluate(segmenter, part, track=partial(reporter.track, "validating"), bfloat16=bfloat16)
+            except AstadError as error:
+                raise AstadError(
+                    f"The model is finished, in {run.model}, but could not be validated. {error}"
+                ) from error
             entry = {**asdict(scores), "files": files}
         record["validation"].append(entry)
         lines.append(

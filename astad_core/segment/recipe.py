@@ -15,11 +15,18 @@ MODELS = (
 OPTIMIZERS = ("adamw", "sgd")
 DECODERS = ("light", "full")
 MAX_SIDE = 4096
+MAX_FROZEN_SIDE = 1400  # Memory grows with the square of the patches, which here are 20,000.
 
 WITH_SHADE: dict[str, Any] = {"hallucination": True, "style_weight": 10.0, "retrospection_weight": 1.0}
 WITHOUT_SHADE: dict[str, Any] = {"hallucination": False, "style_weight": 0.0, "retrospection_weight": 0.0}
 # Files of version 1 do not store these settings. These values are how they were trained.
-VERSION_1_SETTINGS: dict[str, Any] = {"scale_range": 1.0, "rare_share": 0.0, "blur_share": 0.5, "decoder": "light"}
+VERSION_1_SETTINGS: dict[str, Any] = {
+    "scale_range": 1.0,
+    "rare_share": 0.0,
+    "blur_share": 0.5,
+    "decoder": "light",
+    "balance": 0.0,
+}
 # Differences from the code of SHADE's authors that no setting removes.
 STANDING_DEPARTURES = (
     "no dropout in the auxiliary head",
@@ -75,6 +82,9 @@ class Recipe:
     decoder: str = _setting(
         "light", "DeepLab's decoder. The paper's is full: plain convolutions and an auxiliary loss.", choices=DECODERS
     )
+    balance: float = _setting(
+        0.4, "A pixel's loss is divided by its class's frequency to this power. 0 is off.", limits=(0.0, 1.0)
+    )
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -96,11 +106,16 @@ class Recipe:
                 f"`crop_size` ({self.crop_size}) is larger than `short_side` ({self.short_side}), so crops would not "
                 "fit in the frames. Lower the first or raise the second."
             )
+        if self.is_frozen and self.short_side > MAX_FROZEN_SIDE:
+            raise AstadError(f"`short_side` is {self.short_side}, and {self.model} takes at most {MAX_FROZEN_SIDE}.")
         if self.decoder == "full" and not self.model.startswith("deeplab"):
             raise AstadError(f"Only DeepLab has a full decoder, and `model` is {self.model}. Set `decoder` to light.")
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> "Recipe":
+        """A frozen model drops the settings that it never used, whose defaults may have changed since."""
+        if cls(model=settings["model"]).is_frozen:
+            return cls(**{name: value for name, value in settings.items() if name not in STEP_SETTINGS})
         return cls(**VERSION_1_SETTINGS | settings)
 
     @property
@@ -146,6 +161,7 @@ PRESETS = {
         scale_range=2.0,
         blur_share=1.0,
         decoder="full",
+        balance=0.0,
         **WITH_SHADE,
     ),
 }

@@ -30,4 +30,6 @@ def scoring_split(dataset: Dataset) -> Dataset:
 def split_note(whole: Dataset, part: Dataset) -> str:
     """Such as "2 frames (the train split of 5)"."""
     splits = " and ".join(sorted({frame.split or "unsplit" for frame in part.frames}))
-    return f"{len(part)} frames" + (f" (the {splits} split of {len(whole)})" if len(part) < len(whole) else "")
+    return f"{len(part)} frame{'s' * (len(part) > 1)}" + (
+        f" (the {splits} split of {len(whole)})" if len(part) < len(whole) else ""
+    )

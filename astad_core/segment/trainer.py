@@ -43,6 +43,8 @@ class Trainer:
         self.network, self.crops, self.accelerator = network, crops, accelerator
         self.recipe = recipe = crops.recipe
         objective = Objective(network, recipe, classes).to(accelerator.device)
+        self._unwrapped = objective
+        objective.balance(crops.class_frequencies())
         if accelerator.num_processes > 1:
             share_batch_norm(network, accelerator.device)
         self.objective, self.optimizer = accelerator.prepare(objective, make_optimizer(network, recipe))
@@ -113,6 +115,7 @@ class Trainer:
         if details["version"] > 1:  # Earlier runs draw no crop by class.
             for name in SOURCES:
                 getattr(self.crops, name).shares = tensors[f"shares/{name}"].numpy()
+            self._unwrapped.balance(self.crops.class_frequencies())
         self.done, self.history, self.basis = details["done"], details["history"], tensors["basis"].clone()
         if self.accelerator.scaler and details["scaler"]:
             self.accelerator.scaler.load_state_dict(details["scaler"])

@@ -14,13 +14,13 @@ from ..labels.classes import UNLABELLED
 PURE_SHARE = 0.75  # Retrospection takes a cell only if one class fills this much of it.
 
 
-def cross_entropy(log_probs: Tensor, labels: Tensor) -> Tensor:
-    """Summed over labelled pixels, averaged over views. `log_probs` is `[V, B, K, H, W]`, `labels` `[B, H, W]`."""
+def cross_entropy(log_probs: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """Of `log_probs` `[V, B, K, H, W]`, averaged over views. `labels` and their `weights` are `[B, H, W]`."""
     labels = labels[:, None].long()
     labelled = labels != UNLABELLED
     # Unlike nll_loss, gather reads channels-last tensors in place, and is deterministic on a GPU.
     picked = log_probs.gather(2, (labels * labelled).expand(len(log_probs), -1, -1, -1, -1))
-    return -(picked * labelled).sum() / len(log_probs)
+    return -(picked * (labelled * weights[:, None])).sum() / len(log_probs)
 
 
 def style_consistency(log_probs: Tensor) -> Tensor:

@@ -123,9 +123,8 @@ def test_bfloat16_on_a_cpu_gives_nearly_the_same_features(monkeypatch, chunk_sco
     monkeypatch.setattr("astad_core.prior.encoder.has_cpu_bfloat16", lambda device: True)
     monkeypatch.setattr("astad_core.prior.precision.CHUNK_SCORES", chunk_scores)
     encoder, photo = load_encoder("facebook/dinov2-small"), from_pixels(street_scene(0, "day", 224, 112)[0])
-    mixed, precision = encoder(photo, 128), encoder.precision
+    mixed = encoder(photo, 128)
     encoder.mixed_precision = False
-    assert (precision, encoder.precision) == ("bfloat16", "float32")
     assert 0 < (mixed - encoder(photo, 128)).norm() < 0.05 * mixed.norm()
 
 

@@ -14,6 +14,7 @@ from support.training import FROZEN, TINY, block_frame
 from astad_core.cli.main import main
 from astad_core.images import read_image, write_png
 from astad_core.labels.classes import CITYSCAPES
+from astad_core.segment import export
 from astad_core.segment.networks import build_network
 from astad_core.segment.segmenter import Segmenter, load_segmenter
 from astad_core.tensors import from_pixels
@@ -32,6 +33,7 @@ def save_untrained(recipe, folder):
     Segmenter(network, recipe, CITYSCAPES).save(folder / "model.safetensors")
 
 
+@pytest.mark.skipif(torch.__version__ < export.TESTED_TORCH, reason="PyTorch is too old to export")
 @pytest.mark.usefixtures("shallow_dino")
 @pytest.mark.parametrize("recipe", [replace(TINY, short_side=70), replace(FROZEN, short_side=0)], ids=lambda r: r.model)
 def test_onnx_runtime_gives_the_maps_of_predict(recipe, tmp_path):
@@ -51,6 +53,13 @@ def test_onnx_runtime_gives_the_maps_of_predict(recipe, tmp_path):
         predicted = np.array(Image.open(tmp_path / "maps" / f"{seed}.png"))
         assert ids.shape == size and len(np.unique(ids)) > 1
         assert (ids == predicted).mean() > 0.999
+
+
+def test_an_old_pytorch_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(export, "OLDEST_TORCH", "99")
+    save_untrained(TINY, tmp_path)
+    assert main(["export", str(tmp_path), "-o", str(tmp_path / "model.onnx")]) == 1
+    assert f"with PyTorch {export.TESTED_TORCH} or later" in capsys.readouterr().err
 
 
 def test_the_network_is_an_ordinary_module(tmp_path):

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from support.literal_shade import literal_terms
 from support.training import CAR, ROAD, TINY, block_frame
 
@@ -83,6 +84,15 @@ def test_crops_without_things_or_labels_stay_finite(resnet, label):
 def test_with_kept_statistics_retrospection_starts_at_zero(resnet, keep_statistics):
     objective = Objective(copy.deepcopy(resnet), replace(TINY, keep_statistics=keep_statistics), CITYSCAPES)
     assert (objective(RGB, IDS, None)[2] < 1e-8) == keep_statistics
+
+
+def test_balance_weighs_each_pixel_by_its_classs_frequency(resnet):
+    objective = Objective(copy.deepcopy(resnet), replace(TINY, balance=0.5), CITYSCAPES)
+    frequencies = torch.linspace(0.01, 0.5, 19)
+    objective.balance(frequencies)
+    logits = objective.network.eval()(torch.from_numpy(RGB).permute(0, 3, 1, 2) / 255)
+    expected = F.cross_entropy(logits, torch.from_numpy(IDS).long(), frequencies**-0.5, ignore_index=255)
+    torch.testing.assert_close(objective(RGB, IDS, None)[0], expected)
 
 
 def test_a_resnets_style_is_hallucinated_after_the_max_pool(resnet):

@@ -109,6 +109,17 @@ def test_a_frozen_segmenter_labels_photos_and_teaches_a_student(frames, photos, 
     assert len(list(tmp_path.glob("cache/photo-maps/*/*.png"))) == 3
 
 
+def test_a_bad_photo_or_teacher_stops_a_run_before_it_binds_its_folder(frames, photos, tmp_path):
+    other = replace(CITYSCAPES, names=CITYSCAPES.names[::-1])
+    Segmenter(build_network(FROZEN, 19), FROZEN, other).save(tmp_path / "teacher.safetensors")
+    with pytest.raises(AstadError, match="are not those of"):
+        train([frames], FROZEN, tmp_path / "run", photos=photos, teacher=tmp_path / "teacher.safetensors")
+    photos[1].write_bytes(b"damaged")
+    with pytest.raises(AstadError, match=photos[1].name):
+        train([frames], FROZEN, tmp_path / "run", photos=photos, device=CPU)
+    assert train([frames], FROZEN, tmp_path / "run", photos=photos[::2], device=CPU).exists()
+
+
 def test_before_it_meets_photos_a_frozen_network_is_the_prior():
     network = build_network(FROZEN, len(CITYSCAPES)).eval()
     encoder = Encoder("tiny", network.backbone, 128)

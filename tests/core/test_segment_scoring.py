@@ -59,7 +59,7 @@ def test_a_dataset_with_splits_is_scored_on_its_validation_split(always_road, tm
     always_road.save(tmp_path / "model.safetensors")
     root = split_dataset(tmp_path / "frames").root
     assert main(["evaluate", str(root), "--label-format=trainids", f"--model={tmp_path}"]) == 0
-    assert "1 frames (the val split of 4)" in capsys.readouterr().out
+    assert "1 frame (the val split of 4)" in capsys.readouterr().out
 
 
 def test_ignored_classes_count_as_unlabelled(always_road, half_road):
