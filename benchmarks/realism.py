@@ -19,7 +19,7 @@ from astad_core.images import Pixels, read_image
 from astad_core.labels.dataset import open_dataset
 from astad_core.prior.encoder import load_encoder
 from astad_core.scores.gap import compare_features
-from astad_core.scores.gap_features import GAP_ENCODER, class_features
+from astad_core.scores.gap_features import GAP_ENCODER, Features, class_features
 from astad_core.transfer.choosing import CHOSEN_PHOTOS, choose_photos
 
 from . import rivals, yardstick
@@ -28,6 +28,8 @@ from .references import colorer, labeller
 Frames = list[tuple[Pixels, Pixels]]
 SEEDS = (0, 1)
 GAP_STEP = 4  # The gap is measured on every fourth frame.
+SPOILERS = {f"blurred by {radius} pixels": rivals.blur(radius) for radius in (1.2, 3)}
+SPOILERS |= {f"noise of {levels} levels": rivals.noise(levels) for levels in (6, 20)}
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,6 @@ def rival_datasets(frames: Frames, targets: list[Target]) -> Iterator[tuple[str,
         for name in rivals.ALBUMENTATIONS:
             alter = rivals.albumentation(name, list(map(read_image, target.references)))
             yield f"{name} toward {target.name}", altered(frames, alter)
-    yield "blurred by 3 pixels", altered(frames, rivals.blur(3))
-    yield "noise of 20 levels", altered(frames, rivals.noise(20))
 
 
 def rank_correlation(first: list[float], second: list[float]) -> float:
@@ -100,11 +100,15 @@ def main() -> None:
             color, names = colorer(label(target.references)), (frame.name for frame in dataset.frames)
             yield f"color toward {target.name}", [(color(rgb, ids, next(names)), ids) for rgb, ids in frames]
 
+    def features_of(sample: Frames) -> Features:
+        pictures = ((torch.tensor(rgb).movedim(-1, 0), torch.tensor(ids)) for rgb, ids in sample)
+        return class_features(encoder, pictures, classes)
+
+    spoilt = [features_of(altered(frames[::GAP_STEP], spoil)) for spoil in SPOILERS.values()]
     scores, features = {}, []
     for name, changed in datasets():
         scores[name] = [mean_ious(changed, seed, targets, args.cache) for seed in SEEDS]
-        pictures = ((torch.tensor(rgb).movedim(-1, 0), torch.tensor(ids)) for rgb, ids in changed[::GAP_STEP])
-        features.append(class_features(encoder, pictures, classes))
+        features.append(features_of(changed[::GAP_STEP]))
         print(name, scores[name], flush=True)
 
     for column, target in enumerate(targets):
@@ -118,6 +122,8 @@ def main() -> None:
         for name, runs, mean, gap in zip(scores, by_seed, means, gaps, strict=True):
             seeds = ", ".join(f"{run:.1f}" for run in runs)
             print(f"| {name} | {seeds} | {mean:.1f} | {mean - means[0]:+.1f} | {gap.gap:.1f} ± {gap.noise:.1f} |")
+        for name, gap in zip(SPOILERS, compare_features(spoilt, photos, classes).datasets, strict=True):
+            print(f"| {name} | | | | {gap.gap:.1f} ± {gap.noise:.1f} |")
         print(f"\nRank correlation of a small gap with mIoU: {rank_correlation([-gap.gap for gap in gaps], means):.2f}")
         first, second = map(list, zip(*by_seed, strict=True))
         print(f"Rank correlation of one seed with the other: {rank_correlation(first, second):.2f}")
