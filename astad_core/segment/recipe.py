@@ -83,7 +83,7 @@ class Recipe:
         "light", "DeepLab's decoder. The paper's is full: plain convolutions and an auxiliary loss.", choices=DECODERS
     )
     balance: float = _setting(
-        0.4, "A pixel's loss is divided by its class's frequency to this power. 0 is off.", limits=(0.0, 1.0)
+        0.25, "A pixel's loss is divided by its class's frequency to this power. 0 is off.", limits=(0.0, 1.0)
     )
 
     def __post_init__(self) -> None:
