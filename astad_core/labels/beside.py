@@ -1,5 +1,6 @@
 """Finding the table of classes that lies beside a dataset."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -31,10 +32,15 @@ def tables_beside(
     copies = defaultdict(list)
     for path in _candidates(findings, confine):
         copies[path.name].append(path)
-    own_tokens = set(filter(str.isalnum, tokens_of(example.parent.as_posix())))
+
+    def words(path: Path) -> list[str]:
+        """Those of the folders above the dataset do not count, or moving it could change its table."""
+        return list(filter(str.isalnum, tokens_of(Path(os.path.relpath(path, findings.listing.base)).as_posix())))
+
+    own_words = set(words(example.parent))
 
     def distance(paths: list[Path]) -> int:
-        return min(sum(t.isalnum() and t not in own_tokens for t in tokens_of(p.as_posix())) for p in spread(paths, 8))
+        return min(sum(word not in own_words for word in words(path)) for path in spread(paths, 8))
 
     for paths in sorted(copies.values(), key=distance)[:MAX_TABLES]:
         try:

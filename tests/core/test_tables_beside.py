@@ -139,6 +139,7 @@ def test_unity_solo(tmp_path):
 
 @pytest.mark.parametrize("folder", ["", "training", "training/images"])
 def test_mapillary_2(tmp_path, folder):
+    tmp_path /= "copy 1"  # This must not speak for the table of version 1.2.
     entries = [
         {"readable": f"Class {n}", "name": f"a--b{n}", "color": [n, 1, 2], "instances": False} for n in range(124)
     ]

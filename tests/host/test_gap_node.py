@@ -10,7 +10,8 @@ def test_the_color_node_gives_the_cores_pixels():
     photos, inputs = graph.photos("dusk", "night"), graph.scene(count=3)
     image = run_node("color.ColorTransfer", photos=photos, **inputs)["image"]
     core = pack_module("astad_core.transfer.color").color_transfer
-    assert torch.equal(image.movedim(-1, 1), core(inputs["frames"].movedim(-1, 1), inputs["labels"], photos))
+    expected = core(inputs["frames"].movedim(-1, 1), inputs["labels"], photos)
+    assert torch.equal(image.movedim(-1, 1).mul(255).byte(), expected.mul(255).add(0.5).byte())  # As Save Image rounds
 
 
 def test_the_gap_node_finds_restyled_frames_closer():

@@ -86,7 +86,7 @@ def test_within_a_step_only_the_portable_filter_waits(second, monkeypatch, porta
 def test_the_bank_and_the_prior_are_the_cpus(second):
     def labels(device):
         encoder = load_encoder("facebook/dinov2-small").to(device)
-        encoder.patch_budget = 128
+        encoder.patch_budget, encoder.mixed_precision = 128, False
         return infer_prior(encoder, build_bank(encoder, [block_scene(0)], CITYSCAPES), block_scene(3)[0]).best
 
     actual, expected = labels(DEVICE), labels("cpu")

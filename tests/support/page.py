@@ -85,7 +85,9 @@ class Page:
 
     def look(self, nodes_2=False, theme="dark"):
         """Choose the rendering, classic or Nodes 2.0, and the theme."""
-        self.tab.evaluate(SET_SETTINGS, {"Comfy.VueNodes.Enabled": nodes_2, "Comfy.ColorPalette": theme})
+        settings = {"Comfy.VueNodes.Enabled": nodes_2, "Comfy.ColorPalette": theme}
+        # The server remembers a side panel that another test left open, and it would cover nodes.
+        self.tab.evaluate(SET_SETTINGS, settings | {"Comfy.RightSidePanel.IsOpen": False})
         self.settle()
 
     def settle(self):
