@@ -23,7 +23,7 @@ from ..tensors import draw_labels, to_pixels
 from ..transfer.looks import is_featureless, thumbnail
 from ..transfer.photos import label_photos, read_photo
 from ..transfer.sizing import shrink_to
-from .options import add_label_format
+from .options import add_dataset_options, dataset_from
 from .progress import progress_bar
 
 MAX_PICTURES = 100  # Of the photos, and of each dataset
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bank", type=Path, metavar="B", help="a saved bank or a dataset, to label the photos (default: the first)"
     )
-    add_label_format(parser)
+    add_dataset_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         raise AstadError(f"{args.output} is a file. Name a folder for the output.")
     for path in (results, report):
         require_replaceable(path, "gap")
-    datasets = [open_dataset(root, args.label_format) for root in args.datasets]
+    datasets = [dataset_from(args, root) for root in args.datasets]
     classes, names = datasets[0].classes, list(map(str, args.datasets))
     for name, dataset in zip(names, datasets, strict=True):
         require_same_classes(classes, dataset.classes, names[0], name)
