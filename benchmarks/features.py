@@ -29,7 +29,7 @@ LOAD_PACK = """
 import asyncio, time
 from support.host import import_comfyui, pack_module
 import_comfyui()
-import nodes, comfy_api.latest, comfy_execution.graph_utils, latent_preview
+import nodes, server, comfy_api.latest, comfy_execution.graph_utils, latent_preview
 start = time.perf_counter()
 for node in asyncio.run(pack_module("nodes").AstadExtension().get_node_list()):
     node.GET_SCHEMA()

@@ -13,7 +13,7 @@ from support.datasets import write_dataset, write_photos
 from astad_core.cli.main import COMMANDS, main
 
 ROOT = Path(__file__).resolve().parents[2]
-DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text("utf-8"), re.DOTALL)
 LAYERS = {"frames": 0, "labels": 1, "scenery": 2, "prior": 2, "shade": 2, "transfer": 3, "scores": 4, "segment": 5}
 LAYERS |= {"jobs": 5, "server": 6, "cli": 7}
