@@ -8,10 +8,9 @@ from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.scores.gap import measure_gaps
 from ..astad_core.scores.gap_features import GAP_ENCODER, Labelled
 from ..astad_core.scores.gap_report import gap_table
-from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.photos import Photos
 from .host.models import ManagedEncoder, with_progress
-from .sockets import CATEGORY, LABELS, PHOTOS, from_image
+from .sockets import CATEGORY, LABELS, PHOTOS, labelled_frames
 
 
 class MeasureGap(io.ComfyNode):
@@ -57,8 +56,4 @@ class MeasureGap(io.ComfyNode):
 def _labelled(name: str, batches: list[Tensor], labels: list[LabelMaps]) -> list[Labelled]:
     if len(batches) != len(labels):
         raise AstadError(f"`{name}` holds {len(batches)} batches but `labels` {len(labels)}. Connect one for each.")
-    pairs: list[Labelled] = []
-    for batch, maps in zip(map(from_image, batches), labels, strict=True):
-        check_frames(batch, maps)
-        pairs += zip(batch, maps.ids, strict=True)
-    return pairs
+    return labelled_frames(batches, labels)

@@ -16,11 +16,10 @@ from ..astad_core.prior.infer import MATCHINGS
 from ..astad_core.tensors import draw_labels
 from ..astad_core.transfer.choosing import MAX_PHOTOS
 from ..astad_core.transfer.corrections import check_photo_labels, label_with_own_maps
-from ..astad_core.transfer.inputs import check_frames
 from ..astad_core.transfer.photos import COMBINATIONS, Photos, labelled_by, unlabelled_photos
 from .host.models import with_progress
 from .host.prior import managed_prior
-from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, seed_input, to_image
+from .sockets import BANK, CATEGORY, LABELS, PHOTOS, encoder_input, from_image, labelled_frames, seed_input, to_image
 
 
 class DinoPriorExtractor(io.ComfyNode):
@@ -97,10 +96,7 @@ class DinoPriorExtractor(io.ComfyNode):
 
 
 def _bank_of(encoder: Encoder, frames: list[Tensor], labels: list[LabelMaps]) -> PrototypeBank:
-    pairs: list[tuple[Tensor, Tensor]] = []
-    for batch, maps in zip(map(from_image, frames), labels, strict=True):
-        check_frames(batch, maps)
-        pairs += zip(batch, maps.ids, strict=True)
+    pairs = labelled_frames(frames, labels)
     return build_bank(encoder, with_progress(pairs, len(pairs)), labels[0].classes)
 
 

@@ -4,8 +4,10 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..astad_core.labels.formats import AUTO, FORMAT_NAMES
+from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.encoder import ENCODERS
 from ..astad_core.transfer.diffusion.settings import HybridAdain
+from ..astad_core.transfer.inputs import check_frames
 
 CATEGORY = "ASTAD"
 SAVE_DATASET = "ASTADSaveDataset"  # The nodes above it look it up in the prompt.
@@ -26,6 +28,15 @@ def from_image(image: Tensor) -> Tensor:
 
 def to_image(frames: Tensor) -> Tensor:
     return frames.cpu().movedim(1, -1)
+
+
+def labelled_frames(batches: list[Tensor], labels: list[LabelMaps]) -> list[tuple[Tensor, Tensor]]:
+    """Each frame `[3, H, W]` of several batches, with its ids `[H, W]`."""
+    pairs: list[tuple[Tensor, Tensor]] = []
+    for batch, maps in zip(map(from_image, batches), labels, strict=True):
+        check_frames(batch, maps)
+        pairs += zip(batch, maps.ids, strict=True)
+    return pairs
 
 
 def seed_input(tooltip: str) -> io.Int.Input:

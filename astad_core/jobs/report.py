@@ -8,12 +8,12 @@ import numpy as np
 
 from ..data_urls import data_url
 from ..errors import AstadError
-from ..files import atomic_path
 from ..frames.named import frame_named
 from ..images import read_image
 from ..labels.classes import ClassSet
 from ..labels.dataset import spread
 from ..labels.overlay import overlay
+from ..pages import write_page
 from ..scores.frame import MEANINGS, Scores, overall
 from ..scores.gap import MEANING
 from ..tensors import to_pixels
@@ -33,8 +33,6 @@ NAMES_SHOWN = 200
 
 def write_report(folder: OutputFolder) -> None:
     """The job must have been finished."""
-    import jinja2
-
     manifest = folder.records.manifest() or {}
     photos = kept_photos(folder.book(PHOTOS_NAME))
     scores = {name: _scores_in(record) for name, record in manifest["frames"].items()}
@@ -49,8 +47,9 @@ def write_report(folder: OutputFolder) -> None:
 
     with ThreadPoolExecutor() as pool:
         pairs = {heading: list(pool.map(pair, names)) for heading, names in sections.items()}
-    template = jinja2.Template(Path(__file__).with_name(REPORT_NAME).read_text("utf-8"), autoescape=True)
-    page = template.render(
+    write_page(
+        folder.book(REPORT_NAME),
+        Path(__file__).with_name(REPORT_NAME),
         summary=Summary.of(manifest),
         names_shown=NAMES_SHOWN,
         scores=_distributions(list(scores.values())),
@@ -61,8 +60,6 @@ def write_report(folder: OutputFolder) -> None:
         sections=pairs,
         settings={key: shown(value, limit=None) for key, value in manifest["settings"].items()},
     )
-    with atomic_path(folder.book(REPORT_NAME)) as scratch:
-        scratch.write_text(page, "utf-8", errors="replace")
 
 
 def _scores_in(record: Record) -> Scores:

@@ -15,7 +15,6 @@ from torch import Tensor
 from ..cache import keep_newest
 from ..devices import prior_precision
 from ..errors import AstadError
-from ..files import file_hash
 from ..frames.listing import spread
 from ..images import read_image, write_png
 from ..labels.dataset import Dataset
@@ -23,7 +22,7 @@ from ..progress import Track, untracked
 from .bank import PrototypeBank, save_bank
 from .encoder import ENCODERS, Encoder
 from .infer import MATCHINGS, PRIOR_VERSION, PriorMap, infer_prior
-from .kept import reusable_bank
+from .kept import reusable_bank, source_hash
 from .learning import BANK_FRAMES, learn_bank, origin_of
 
 T = TypeVar("T")
@@ -42,7 +41,8 @@ class CachedPrior:
     ) -> PrototypeBank:
         """As `learn_bank`, from those frames that have label maps."""
         dataset = dataset.without_unlabelled()
-        taken = {frame.name: _hashes(dataset, frame.sources) for frame in spread(dataset.frames, count)}
+        frames = spread(dataset.frames, count)
+        taken = {frame.name: [source_hash(path, dataset) for path in frame.sources] for frame in frames}
         described = [encoder_name, dataset.classes.to_dict(), origin_of(dataset, count), taken]
         path = self._path(json.dumps(described).encode(), suffix=".safetensors")
         if path and (bank := reusable_bank(path, dataset, count, encoder_name)):
@@ -76,15 +76,6 @@ class CachedPrior:
         for content in contents:
             digest.update(content)
         return self.folder / f"{digest.hexdigest()[:32]}{suffix}"
-
-
-def _hashes(dataset: Dataset, paths: tuple[Path, ...]) -> list[str]:
-    try:
-        for path in paths:
-            dataset.confine(path)
-        return list(map(file_hash, paths))
-    except (AstadError, OSError):
-        return []
 
 
 def _touched(path: Path, content: T) -> T:

@@ -24,7 +24,7 @@ def why_outdated(origin: Origin, dataset: Dataset) -> str | None:
         return "the labels are read with another table"
     confirmed = False
     for frame, hashes in _still_there(origin, dataset):
-        changed = [path for path, was in zip(frame.sources, hashes, strict=False) if _hash(path, dataset) != was]
+        changed = [path for path, was in zip(frame.sources, hashes, strict=False) if source_hash(path, dataset) != was]
         if changed and _is_usable(frame, dataset):
             return f"{changed[0]} has changed"
         confirmed = confirmed or not changed
@@ -46,7 +46,7 @@ def kept_as(path: Path, dataset: Dataset, frame_count: int, encoder_name: str) -
         raise AstadError(f"{path} holds a bank of another encoder or other classes. Give `keep_as` a new name.")
     if not bank.origin or "frames" not in bank.origin:  # It does not say what it was learnt from.
         return replace(bank, origin=bank.origin or {"sha256": file_hash(path)})
-    if not any(_hash(frame.image, dataset) == hashes[0] for frame, hashes in _still_there(bank.origin, dataset)):
+    if not any(source_hash(frame.image, dataset) == hashes[0] for frame, hashes in _still_there(bank.origin, dataset)):
         raise AstadError(
             f"{path} holds another dataset's bank. Read it with ASTAD Load Bank, or give `keep_as` a new name."
         )
@@ -75,7 +75,8 @@ def _still_there(origin: Origin, dataset: Dataset) -> list[tuple[Frame, list[str
     return [(frame, hashes) for frame, hashes in found if frame]
 
 
-def _hash(path: Path, dataset: Dataset) -> str | None:
+def source_hash(path: Path, dataset: Dataset) -> str | None:
+    """None if the file is gone, or may not be read."""
     try:
         dataset.confine(path)
         return file_hash(path)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..files import atomic_path, mark
+from ..files import mark
+from ..pages import write_page
 from .gap import MEANING, Gap, Gaps
 
 FLOOR = "half of the photos against the rest"
@@ -34,10 +35,9 @@ def write_gap_report(
     path: Path, gaps: Gaps, names: Sequence[str], samples: Sequence[Sequence[str]], photos: Sequence[Sequence[str]]
 ) -> None:
     """`samples` holds a few of each dataset's pictures, and `photos` a few pairs with their labels, as data URLs."""
-    import jinja2
-
-    template = jinja2.Template(Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True)
-    page = template.render(
+    write_page(
+        path,
+        Path(__file__).with_suffix(".html"),
         mark=mark("gap"),
         meaning=MEANING,
         floor_name=FLOOR,
@@ -47,5 +47,3 @@ def write_gap_report(
         widest=max(gap.gap + gap.noise for gap in filter(None, [*gaps.datasets, gaps.floor])) or 1,
         photos=photos,
     )
-    with atomic_path(path) as scratch:
-        scratch.write_text(page, "utf-8", errors="replace")

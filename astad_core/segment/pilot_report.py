@@ -5,9 +5,8 @@ import io
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
-from ..files import atomic_path, mark
+from ..files import mark
+from ..pages import write_page
 from ..scores.gap import MEANING
 from .pilot import ARMS, ORIGINAL, PLAIN, RESTYLED
 
@@ -50,10 +49,5 @@ def plot(real: dict[str, Any]) -> str:
 
 
 def write_report(path: Path, results: dict[str, Any]) -> None:
-    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    page = environment.from_string(template).render(
-        **results, points=points, plot=plot, gap_meaning=MEANING, mark=mark("pilot")
-    )
-    with atomic_path(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    template = Path(__file__).with_suffix(".html")
+    write_page(path, template, **results, points=points, plot=plot, gap_meaning=MEANING, mark=mark("pilot"))
