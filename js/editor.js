@@ -24,7 +24,7 @@ export class Editor {
     this.views = [];
     this.history = [];
     this.picture = element("img", { alt: "photo", draggable: false });
-    const nameAt = (index) => this.painting && this.classOf(this.painting.shown[index]).name;
+    const nameAt = (index) => this.classOf(this.painting.shown[index]).name;
     this.stage = new Stage(nameAt, [this.picture], [element("div", { className: "astad-brush" })]);
     this.stage.surface.onpointerdown = (event) => this.press(event);
     this.stage.surface.onpointermove = (event) => this.drag(event);
@@ -70,18 +70,24 @@ export class Editor {
     this.root.classList.add("astad-empty", "astad-refused");
   }
 
+  // The photo that is shown stays in use until this one's map has arrived.
   async select(view) {
-    this.view = view;
-    this.painting = null;
+    this.wanted = view;
     chosen.photo = view.key;
     const inferred = await greyMap(view.ids);
-    if (view !== this.view) return;
+    if (view !== this.wanted) return;
     this.root.classList.remove("astad-refused");
     this.root.classList.toggle("astad-empty", !inferred);
     if (!inferred) return;
-    this.painting = new Painting(inferred, this.classes, this.corrections[view.key]);
+    Object.assign(this, { view, inferred, last: null });
     this.picture.src = address(view.picture);
     this.stage.resize(inferred);
+    this.restore();
+  }
+
+  // Shows what `corrections` holds for the photo.
+  restore() {
+    this.painting = new Painting(this.inferred, this.classes, this.corrections[this.view.key]);
     this.paint();
     this.list();
   }
@@ -95,7 +101,7 @@ export class Editor {
   }
 
   press(event) {
-    if (event.button !== 0 || !this.painting) return;
+    if (event.button !== 0) return;
     this.stage.surface.setPointerCapture(event.pointerId);
     this.last = this.stage.pixelAt(event);
     if (chosen.tool === "fill") this.painting.fill(this.last.index, chosen.id);
@@ -103,7 +109,7 @@ export class Editor {
   }
 
   drag(event) {
-    if (!this.last || !this.painting) return;
+    if (!this.last) return;
     const [from, to] = [this.last, (this.last = this.stage.pixelAt(event))];
     const radius = (this.size.value / 200) * this.painting.width;
     if (chosen.tool !== "fill") this.painting.stroke(from, to, radius, chosen.tool === "erase" ? UNTOUCHED : chosen.id);
@@ -112,7 +118,7 @@ export class Editor {
   }
 
   release() {
-    if (this.last && this.painting) this.store(this.painting.stored());
+    if (this.last) this.store(this.painting.stored());
     this.last = null;
   }
 
@@ -125,13 +131,13 @@ export class Editor {
 
   clear() {
     this.store(undefined);
-    this.select(this.view);
+    this.restore();
   }
 
   revert(corrections) {
     this.widget.value = corrections;
     this.root.classList.remove("astad-refused");
-    if (this.views.length) this.select(this.view);
+    if (this.views.length && this.view) this.restore();
   }
 
   paint() {

@@ -18,6 +18,10 @@ DROP_ON_LOADER = """(files) => {
   const details = { dataTransfer, clientX, clientY, bubbles: true, cancelable: true };
   for (const type of ["dragover", "drop"]) app.canvas.canvas.dispatchEvent(new DragEvent(type, details));
 }"""
+PRESS_AT_ONCE = """(editor, names) => {
+  const nameOf = (button) => button.querySelector("img")?.alt ?? button.textContent;
+  for (const name of names) [...editor.querySelectorAll("button")].find((button) => nameOf(button) === name).click();
+}"""
 ENTER_SUBGRAPH = """() => {
   const editors = new Set(app.rootGraph.findNodesByType("ASTADCorrectLabels"));
   const { subgraph, node } = app.rootGraph.convertToSubgraph(editors);
@@ -89,6 +93,24 @@ def test_uploaded_photos_are_corrected_on_the_page_and_the_workflow_keeps_that(e
     assert page.value(CORRECT, "corrections") == ""
     editor.get_by_text("undo").click()
     assert page.value(CORRECT, "corrections") == kept != filled
+
+
+def test_buttons_pressed_while_a_photo_loads_act_on_the_photo_that_is_shown(page):
+    page.open("color")
+    editor = page.tab.locator(".astad-editor:visible")
+    editor.get_by_text("Label the photos").click()
+    show_photo(editor, 1)
+    editor.get_by_text("fill").click()
+    editor.get_by_title("train").click()
+    drag(page, SKY)
+    kept, painted = page.value(CORRECT, "corrections"), share(editor, "train")
+
+    editor.evaluate(PRESS_AT_ONCE, ["photo 1", "clear", "undo", "clear"])
+    assert (page.value(CORRECT, "corrections"), share(editor, "train")) == ("", 0)
+    editor.evaluate(PRESS_AT_ONCE, ["undo"])
+    assert (page.value(CORRECT, "corrections"), share(editor, "train")) == (kept, painted)
+    editor.evaluate(PRESS_AT_ONCE, ["undo", "undo", "undo"])
+    assert page.value(CORRECT, "corrections") == ""
 
 
 def test_of_files_dropped_on_the_node_photos_are_added_and_the_rest_are_named(page, tmp_path):
