@@ -14,7 +14,7 @@ OVERSHOOT = 0.25  # Bicubic resizing leaves values a little outside 0..1. Normal
 
 
 def as_frames(image: Any) -> Tensor:
-    """`[B, 3, H, W]` in 0..1. A tensor has its channels first, and anything else has them last."""
+    """`[B, 3, H, W]` as bytes or in 0..1. A tensor has its channels first, and anything else has them last."""
     if isinstance(image, Image.Image):
         image = image.convert("RGB")
     pixels = _tensor(image)
@@ -24,7 +24,7 @@ def as_frames(image: Any) -> Tensor:
     frames = pixels if isinstance(image, Tensor) else pixels.movedim(-1, -3)
     frames = frames if frames.ndim == 4 else frames[None]
     if frames.dtype == torch.uint8:
-        return frames.float().div_(255)
+        return frames
     if not frames.is_floating_point() or frames.min() < -OVERSHOOT or frames.max() > 1 + OVERSHOOT:
         raise AstadError("The image must hold bytes, or floats from 0 to 1. Restyle it before normalising it.")
     return frames.float().clamp(0, 1)
@@ -35,8 +35,9 @@ def as_ids(labels: Any, class_count: int) -> Tensor:
     ids = _tensor(labels).cpu()
     if ids.ndim < 2 or ids.is_floating_point():
         raise AstadError("The labels must hold one whole class id for each pixel. Do not scale them as an image.")
-    strays = (ids < 0) | ((ids >= class_count) & (ids != UNLABELLED))
-    if strays.any():
+    # Adding 1 wraps UNLABELLED to 0, so that one quick pass clears a map of bytes.
+    is_clear = ids.dtype == torch.uint8 and ids.numel() and int((ids + 1).max()) <= class_count
+    if not is_clear and (strays := (ids < 0) | ((ids >= class_count) & (ids != UNLABELLED))).any():
         raise AstadError(
             f"The labels hold {ids[strays][0]}, but class ids run from 0 to {class_count - 1}, with {UNLABELLED} for "
             "unlabelled. Pass the label file's path to have it decoded."
@@ -45,12 +46,7 @@ def as_ids(labels: Any, class_count: int) -> Tensor:
 
 
 def like(image: Any, frames: Tensor) -> Any:
-    """`frames` `[B, 3, H, W]` in the kind, type and shape of `image`."""
-    holds_bytes = isinstance(image, Image.Image) or image.dtype == (
-        torch.uint8 if isinstance(image, Tensor) else np.uint8
-    )
-    if holds_bytes:
-        frames = frames.mul(255).add_(0.5).to(torch.uint8)
+    """`frames` `[B, 3, H, W]`, which are bytes if `image` is, in its kind, type and shape."""
     if isinstance(image, Tensor):
         return frames.reshape(image.shape).to(image.device, image.dtype).as_subclass(type(image))
     pixels = frames.movedim(1, -1).cpu().numpy()
@@ -62,5 +58,5 @@ def like(image: Any, frames: Tensor) -> Any:
 def _tensor(values: Any) -> Tensor:
     if isinstance(values, Tensor):
         return values.as_subclass(Tensor).detach()
-    array = np.array(values)  # A copy, since a flipped or read-only array cannot become a tensor
+    array = np.require(values, requirements=("C", "W"))  # A flipped or read-only array cannot become a tensor.
     return torch.from_numpy(array.astype(np.int32) if array.dtype == np.uint16 else array)

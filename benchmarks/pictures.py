@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 from torchvision.utils import make_grid
 
+from astad_core.frames.listing import spread
 from astad_core.images import write_png
-from astad_core.labels.dataset import open_dataset, spread
-from astad_core.scores.flaws import clipped_share, fringes, grey_tints
+from astad_core.labels.dataset import open_dataset
+from astad_core.scores.flaws import Samples, clipped_share, fringes, grey_tints
 from astad_core.tensors import from_pixels, to_pixels
+from astad_core.transfer.fidelity import Crossings
 from astad_core.transfer.photos import Photos
 from astad_core.transfer.sky import with_night_sky
 
@@ -32,11 +34,12 @@ def sky_color(photos: Photos, name: str) -> Tensor:
 def figures(frame: Tensor, restyled: Tensor, ids: Tensor, photos: Photos, name: str) -> list[float]:
     """As in COLUMNS, in levels."""
     car, sky = map(photos.classes.names.index, ("car", "sky"))
-    judged, _, tints = grey_tints(frame, restyled, ids)
+    samples = Samples.of(frame, restyled, ids)
+    judged, _, tints = grey_tints(samples)
     cast = tints[judged == car].sum(0)
     error = (restyled[:, ids == sky].mean(1) - sky_color(photos, name)).nan_to_num()
     levels = (cast.max() - cast.min(), error.max() - error.min(), error.abs().max())
-    return [*(255 * float(level) for level in levels), 100 * clipped_share(frame, restyled)]
+    return [*(255 * float(level) for level in levels), 100 * clipped_share(samples)]
 
 
 def main() -> None:
@@ -59,7 +62,7 @@ def main() -> None:
             pair = from_pixels(rgb), from_pixels(color(rgb, ids, frame.name))
             results.append(pair[1])
             rows.append(figures(*pair, torch.tensor(ids), photos, frame.name))
-            fringed.append(fringes(*pair, torch.tensor(ids), only=sky))
+            fringed.append(fringes(Crossings.of(*pair, torch.tensor(ids)), only=sky))
         write_png(args.output / f"{look}.png", to_pixels(make_grid(results, SHEET_COLUMNS)))
         worst = (f"{max(column):.1f}" for column in zip(*rows, strict=True))
         print(f"| {look} |", " | ".join(worst), f"| {100 * torch.cat(fringed).float().mean():.2f} |", flush=True)

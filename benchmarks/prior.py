@@ -24,7 +24,7 @@ from astad_core.prior.edges import bilinear_maps
 from astad_core.prior.encoder import ENCODERS, PATCH_BUDGET, Encoder, last_layer, load_encoder
 from astad_core.prior.infer import best_class, infer_prior
 from astad_core.prior.learning import BANK_FRAMES, spread_frames
-from astad_core.prior.matching import agree_with_peers, whitened_scores
+from astad_core.prior.matching import agree_with_peers, discriminant
 from astad_core.scores.segmentation import ConfusionMatrix
 
 SCORED_SIZE = (512, 1024)
@@ -49,6 +49,11 @@ def at_authors_size(frames: Frames) -> Frames:
 
 def scored(ids: Tensor) -> Tensor:
     return resize_labels(ids[None], SCORED_SIZE)[0]
+
+
+def whitened_scores(features: Tensor, means: Tensor, covariance: Tensor) -> Tensor:
+    weights, biases = discriminant(means, covariance)
+    return features @ weights + biases
 
 
 def partial_priors(features: Tensor, plain: PrototypeBank, bank: PrototypeBank) -> Iterator[tuple[str, Tensor]]:

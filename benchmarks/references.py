@@ -12,7 +12,7 @@ from astad_core.labels.maps import LabelMaps
 from astad_core.prior.bank import load_bank
 from astad_core.prior.encoder import load_encoder
 from astad_core.prior.learning import learn_bank
-from astad_core.tensors import from_pixels, to_pixels
+from astad_core.tensors import as_planes, to_pixels
 from astad_core.transfer.color import ColorRestyler
 from astad_core.transfer.photos import Photo, Photos, label_photos, read_photo
 
@@ -40,6 +40,6 @@ def colorer(photos: Photos) -> Callable[[Pixels, Pixels, str], Pixels]:
 
     def restyle(rgb: Pixels, ids: Pixels, name: str) -> Pixels:
         labels = LabelMaps(torch.tensor(ids[None]), photos.classes, (name,))
-        return to_pixels(restyler.restyle(look, from_pixels(rgb[None]), labels)[0])
+        return to_pixels(restyler.restyle(look, as_planes(rgb[None]), labels)[0])
 
     return restyle

@@ -4,6 +4,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..astad_core.labels.maps import LabelMaps
+from ..astad_core.tensors import as_planes, to_pixels
 from ..astad_core.transfer.color import ColorRestyler
 from ..astad_core.transfer.photos import Photos
 from .restyled import restyled_results, with_prior_labels
@@ -49,6 +50,6 @@ class ColorTransfer(io.ComfyNode):
         frames = from_image(frames).cpu()
         restyler = ColorRestyler(strength=strength, class_strengths=class_strengths, gamma=gamma)
         images = restyler.restyle(restyler.prepare(photos), frames, with_prior_labels(frames, labels, photos))
-        image, *rest = restyled_results(frames, images, labels, photos)
-        # Save Image rounds down, so only whole levels make it write the same bytes as the command.
-        return io.NodeOutput(image.mul_(255).add_(0.5).floor_().div_(255), *rest)
+        for image in images:  # Save Image rounds down, so only whole levels make it write the command's bytes.
+            image.copy_(as_planes(to_pixels(image))).div_(255)
+        return io.NodeOutput(*restyled_results(frames, images, labels, photos))

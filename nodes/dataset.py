@@ -16,6 +16,7 @@ from ..astad_core.jobs.overlap import Overlap
 from ..astad_core.jobs.protocol import CHUNK_FRAMES, MAX_CHUNK_FRAMES, MAX_VARIANTS, SENDER_FINISHES
 from ..astad_core.jobs.walk import Walk
 from ..astad_core.labels.dataset import Dataset, open_dataset
+from ..astad_core.tensors import as_unit
 from .host.queue import Prompt
 from .paths import confine_read, label_format_of, readable_path, table_stamp
 from .sockets import CATEGORY, CHUNK, DATASET, LABELS, SAVE_DATASET, label_format_inputs, to_image
@@ -163,7 +164,7 @@ class LoadFrames(io.ComfyNode):
             return io.NodeOutput([ExecutionBlocker(None)], [ExecutionBlocker(None)], Loaded(read, step))
         labels = [maps for _, maps in batches]
         labels[0] = replace(labels[0], unreadable=tuple(read.failures.values()))
-        return io.NodeOutput([to_image(images) for images, _ in batches], labels, Loaded(read, step))
+        return io.NodeOutput([to_image(as_unit(images)) for images, _ in batches], labels, Loaded(read, step))
 
     @classmethod
     def _feeds_whole_dataset(cls, prompt: Prompt) -> bool:

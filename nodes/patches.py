@@ -8,7 +8,7 @@ from comfy_api.latest import io
 
 from ..astad_core.transfer.diffusion.settings import THRESHOLDS, AttentionFilter, HybridAdain, Parts, Voting
 from .host.unet import find_layers
-from .sockets import CATEGORY, gamma_input
+from .sockets import CATEGORY
 
 PARTS_KEY = "astad_parts"
 
@@ -95,7 +95,14 @@ class HybridAdainPatch(io.ComfyNode):
             "ASTADHybridAdaIN",
             "Hybrid AdaIN",
             "Moves each class toward its own colours in the photo. Without it, the frame takes the whole photo's.",
-            gamma_input(),
+            io.Float.Input(
+                "gamma",
+                default=HybridAdain.gamma,
+                min=0.0,
+                max=50.0,
+                step=0.5,
+                tooltip="γ: how firmly a class is held back when the photo shows less of it than the frame does.",
+            ),
         )
 
     @classmethod

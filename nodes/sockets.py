@@ -6,7 +6,6 @@ from torch import Tensor
 from ..astad_core.labels.formats import AUTO, FORMAT_NAMES
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.prior.encoder import ENCODERS
-from ..astad_core.transfer.diffusion.settings import HybridAdain
 from ..astad_core.transfer.inputs import check_frames
 
 CATEGORY = "ASTAD"
@@ -64,17 +63,6 @@ def strength_inputs() -> list[io.Input]:
             "light. Poles, lights, signs, people and riders are 'light' unless you list them.",
         ),
     ]
-
-
-def gamma_input() -> io.Float.Input:
-    return io.Float.Input(
-        "gamma",
-        default=HybridAdain.gamma,
-        min=0.0,
-        max=50.0,
-        step=0.5,
-        tooltip="γ: how firmly a class is held back when the photo shows less of it than the frame does.",
-    )
 
 
 def encoder_input() -> io.Combo.Input:

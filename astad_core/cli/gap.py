@@ -11,8 +11,9 @@ from ..devices import default_device
 from ..errors import AstadError
 from ..files import mark, require_replaceable, write_json
 from ..frames.folders import list_photos
+from ..frames.listing import spread
 from ..labels.checks import require_same_classes
-from ..labels.dataset import Dataset, open_dataset, spread
+from ..labels.dataset import Dataset, open_dataset
 from ..prior.bank import PrototypeBank, load_bank
 from ..prior.encoder import Encoder, load_encoder
 from ..prior.learning import learn_bank, spread_frames

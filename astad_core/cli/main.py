@@ -1,6 +1,8 @@
 """Dispatch to one module per command. Each has `add_arguments(parser)` and `run(args) -> exit status`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import signal
@@ -25,6 +27,9 @@ COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    # Searching PyTorch's million objects for cycles would add a second to loading it, and half a second to leaving.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog="astad", description="Make labelled simulator frames look like real photos.")
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():

@@ -1,15 +1,12 @@
-"""Which frames were taken one after another, or at one instant by the cameras of a rig.
+"""Which frames were taken one after another. Only the pictures tell a drive from unrelated frames with numbers."""
 
-Names give the order and the cameras. Only the pictures tell a drive from unrelated frames with running numbers.
-"""
-
-import re
 import statistics
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import threading
+from bisect import bisect_right
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 from ..errors import AstadError
@@ -18,98 +15,111 @@ from .continuity import likeness, thumbnail
 from .folders import Confine, anywhere
 from .frame import Frame
 from .listing import spread
+from .rigs import Instant, Rig, find_rigs
 
 VIDEO_LIKENESS = 0.52  # Neighbours in a drive score 0.6 and more, and unrelated streets about 0.2.
 CUT_LIKENESS = 0.3  # Where frames are missing, or the camera moves fast, the scene has jumped only below this.
 FEW_MISSING = 5
-MAX_NUMBERED_CAMERAS = 8
-TIMESTAMP = 10**9
-PROBES = (4, 16)  # The fewest and the most pairs that are compared before a folder is read whole
-
-_SIDE = "front|back|rear|left|right|side|cent(?:er|re)|top|wide|narrow|fisheye|stereo"
-_NAMED = rf"(?<![a-z])(?:(?:{_SIDE})+|fv|rv|mv[lr]|omni_[fblr]|cam|camera)(?![a-z])|(?:left|right)(?=img8bit)"
-_NUMBERED = (
-    r"(?<![a-z])(?:cam|camera|view)[ _-]?\d{1,2}(?![a-z\d])|(?<![a-z])(?:images?|img|rgb)[ _-]?\d{1,2}(?=/)"
-    r"|(?<=\d{3})[_-]\d{1,2}$"
-)
-_NAMED_CAMERA, _ANY_CAMERA = re.compile(_NAMED), re.compile(f"{_NUMBERED}|{_NAMED}")
-
-_Instant = tuple[int, ...]  # The numbers in a name, but for the camera's
-_Rig = dict[_Instant, dict[str, Frame]]  # By camera
+PROBES = (4, 16)  # The fewest and the most pairs that tell whether a folder is a video
+READ_TOGETHER = 16
 
 
-def with_clips(frames: Sequence[Frame], confine: Confine = anywhere) -> list[Frame]:
-    """The same frames in the same order, with `clip`, `camera` and `place` filled in for those that have a clip.
+class Clips:
+    """A dataset's clips. Pictures are read only as far as the questions reach, so a long drive starts at once."""
 
-    It reads a few pictures in each folder, and every picture of one camera where those are from a video.
-    """
-    placed = {}
-    with ThreadPoolExecutor() as pool:
-        for name, rig in _rigs(frames).items():
-            instants = sorted(rig)
-            runs = _runs(instants, [_main_view(rig[instant]) for instant in instants], pool, confine)
-            clips = [run for run in runs if len(run) > 1 or len(rig[run[0]]) > 1]
-            for number, clip in enumerate(clips):
-                title = f"{name} ({number + 1})" if number or not name else name
-                for place, instant in enumerate(clip):
-                    for camera, frame in rig[instant].items():
-                        placed[frame.name] = replace(frame, clip=title, camera=camera, place=place)
-    return [placed.get(frame.name, frame) for frame in frames]
+    def __init__(self, frames: Sequence[Frame], confine: Confine = anywhere) -> None:
+        self._found: dict[str, tuple[_Sequence, int, str]] = {}
+        for name, rig in find_rigs(frames).items():
+            sequence = _Sequence(name, rig, confine)
+            for index, cameras in enumerate(sequence.cameras):
+                self._found |= {frame.name: (sequence, index, camera) for camera, frame in cameras.items()}
 
+    def placed(self, frame: Frame) -> Frame:
+        """`frame` with `clip`, `camera` and `place` filled in, if it has a clip."""
+        sequence, index, camera = self._found[frame.name]
+        title, start = sequence.clip_at(index)
+        return replace(frame, clip=title, camera=camera, place=index - start) if title else frame
 
-def _rigs(frames: Sequence[Frame]) -> dict[str, _Rig]:
-    """Frames by their names less the camera and the running numbers, which is also what their clips are called."""
-    tracks: dict[str, dict[str, dict[_Instant, Frame]]] = defaultdict(lambda: defaultdict(dict))
-    pattern = _ANY_CAMERA if _has_numbered_cameras(frames) else _NAMED_CAMERA
-    parsed = [_without_camera(frame.name, pattern) for frame in frames]
-    stems = defaultdict(set)
-    for rest, _ in parsed:
-        stems[rest.rpartition("/")[0]].add(rest)
-    for frame, (rest, camera) in zip(frames, parsed, strict=True):
-        folder, _, stem = rest.rpartition("/")
-        if len(stems[folder]) == 1:  # Each instant has a folder of its own.
-            folder, _, last = folder.rpartition("/")
-            stem = f"{last}/{stem}".lstrip("/")
-        name = f"{folder}/{re.sub('[0-9]+', '#', stem)}".lstrip("/")
-        instant = tuple(map(int, re.findall("[0-9]+", stem)))
-        if instant in tracks[name][camera]:  # 1.png and 01.png
-            name = frame.name
-        tracks[name][camera][instant] = frame
-    return {name: _rig(cameras) for name, cameras in tracks.items()}
+    def views(self, frame: Frame, place: int) -> list[Frame]:
+        """Every camera's frame at that place in the clip of `frame`, or none if the clip ends before it."""
+        sequence, index, _ = self._found[frame.name]
+        _, start = sequence.clip_at(index)
+        is_inside = start + place < len(sequence.cameras) and sequence.clip_at(start + place)[1] == start
+        return list(sequence.cameras[start + place].values()) if is_inside else []
 
 
-def _has_numbered_cameras(frames: Sequence[Frame]) -> bool:
-    """A rig has a few cameras and several instants. Otherwise the 7 of view_7 or clip001_7 counts frames."""
-    names = [frame.name.lower() for frame in frames]
-    numbers = {int(re.sub(r"\D", "", found)) for name in names for found in re.findall(_NUMBERED, name)}
-    return 1 <= len(numbers) <= MAX_NUMBERED_CAMERAS and len({re.sub(_NUMBERED, "", name) for name in names}) > 1
+class _Sequence:
+    """A rig's instants in order, cut wherever the scene jumps. An unreadable or blank frame stays with those before."""
 
+    def __init__(self, name: str, rig: Rig, confine: Confine) -> None:
+        self._name, self._instants, self._confine = name, sorted(rig), confine
+        self.cameras = [rig[instant] for instant in self._instants]
+        self._starts, self._titles, self._clip_count = [0], list[str](), 0  # Of the runs between cuts
+        self._read = 0  # How many instants have been looked at
+        self._latest: tuple[int, Pixels] | None = None  # The last readable one
+        self._lock = threading.Lock()
 
-def _without_camera(name: str, pattern: re.Pattern[str]) -> tuple[str, str]:
-    camera = " ".join(dict.fromkeys(found.strip("_-") for found in pattern.findall(name.lower())))
-    rest = re.sub(r"[ _.-]*\0[\0 _.-]*", "_", pattern.sub("\0", name.lower()))
-    return "/".join(filter(None, (part.strip("_") for part in rest.split("/")))), camera
+    def clip_at(self, index: int) -> tuple[str, int]:
+        """The title and the first index of the clip around `index`. A lone frame has no title."""
+        with self._lock:
+            while self._read < min(index + 2, len(self.cameras)):  # The next instant says whether this one is alone.
+                self._read_on()
+            run = bisect_right(self._starts, index) - 1
+            while len(self._titles) <= run:
+                self._titles.append(self._next_title())
+            return self._titles[run], self._starts[run]
 
+    def _next_title(self) -> str:
+        run = len(self._titles)
+        start, end, *_ = *self._starts[run : run + 2], len(self.cameras)
+        if end == start + 1 and len(self.cameras[start]) == 1:
+            return ""
+        self._clip_count += 1
+        return f"{self._name} ({self._clip_count})" if self._clip_count > 1 or not self._name else self._name
 
-def _rig(cameras: dict[str, dict[_Instant, Frame]]) -> _Rig:
-    """Cameras that stamp their own times join the nearest instant of the one with the most frames."""
-    main, *others = sorted(cameras, key=lambda camera: (-len(cameras[camera]), camera))
-    instants = sorted(cameras[main])
-    rig = {instant: {main: frame} for instant, frame in cameras[main].items()}
-    for camera in others:
-        for instant, frame in cameras[camera].items():
-            index = bisect_left(instants, instant)
-            near = [other for other in instants[max(index - 1, 0) : index + 1] if _is_same_moment(instant, other)]
-            near = [other for other in near if camera not in rig[other]]
-            nearest = min(near, key=lambda other: abs(other[-1] - instant[-1]), default=instant)
-            rig.setdefault(nearest, {})[camera] = frame
-    return rig
+    def _read_on(self) -> None:
+        if self._least_likeness is None:
+            self._starts, self._read = list(range(len(self.cameras))), len(self.cameras)
+            return
+        indices = range(self._read, min(self._read + READ_TOGETHER, len(self.cameras)))
+        for index, picture in zip(indices, self._thumbnails(indices), strict=True):
+            if picture is None:
+                continue
+            if self._latest:
+                earlier, earlier_picture = self._latest
+                step = _distance(self._instants[earlier], self._instants[index])
+                few_missing = 1.5 * self._stride < step <= (FEW_MISSING + 1) * self._stride
+                if likeness(earlier_picture, picture) < (CUT_LIKENESS if few_missing else self._least_likeness):
+                    self._starts.append(index)
+            self._latest = index, picture
+        self._read = indices.stop
 
+    @cached_property
+    def _least_likeness(self) -> float | None:
+        """Of two neighbours in one clip, going by a few pairs. None if these are not from a video."""
+        probes = spread(range(len(self.cameras) - 1), min(max(len(self.cameras) // 8, PROBES[0]), PROBES[1]))
+        pictures = self._thumbnails([*probes, *(index + 1 for index in probes)])
+        pairs = zip(pictures[: len(probes)], pictures[len(probes) :], strict=True)
+        scores = [likeness(first, second) for first, second in pairs if first is not None and second is not None]
+        if not scores or 3 * sum(score >= VIDEO_LIKENESS for score in scores) < len(scores):
+            return None
+        return min(max(0.65 * statistics.median(scores), CUT_LIKENESS), VIDEO_LIKENESS)
 
-def _is_same_moment(first: _Instant, second: _Instant) -> bool:
-    """Within a tenth of a second, in whatever unit: that is a ten-billionth of the time since 1970."""
-    is_stamped = bool(first) and first[-1] >= TIMESTAMP and first[:-1] == second[:-1]
-    return is_stamped and abs(first[-1] - second[-1]) <= first[-1] * 1e-10
+    @cached_property
+    def _stride(self) -> float:
+        return statistics.median(_distance(*pair) for pair in pairwise(self._instants))
+
+    def _thumbnails(self, indices: Sequence[int]) -> list[Pixels | None]:
+        def look(index: int) -> Pixels | None:
+            image = _main_view(self.cameras[index]).image
+            try:
+                self._confine(image)
+            except AstadError:  # That frame will fail alone, when it is read.
+                return None
+            return thumbnail(image)
+
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(look, indices))
 
 
 def _main_view(cameras: dict[str, Frame]) -> Frame:
@@ -117,42 +127,7 @@ def _main_view(cameras: dict[str, Frame]) -> Frame:
     return cameras[min(cameras, key=lambda camera: ("front" not in camera, len(camera), camera))]
 
 
-def _runs(
-    instants: list[_Instant], views: list[Frame], pool: ThreadPoolExecutor, confine: Confine
-) -> Iterator[list[_Instant]]:
-    """The instants, cut wherever the scene jumps. An unreadable or blank frame stays with those around it."""
-
-    def look(frame: Frame) -> Pixels | None:
-        try:
-            confine(frame.image)
-        except AstadError:  # That frame will fail alone, when it is read.
-            return None
-        return thumbnail(frame.image)
-
-    def is_continuous(index: int) -> bool | None:
-        first, second = look(views[index]), look(views[index + 1])
-        return None if first is None or second is None else likeness(first, second) >= VIDEO_LIKENESS
-
-    probes = spread(range(len(views) - 1), min(max(len(views) // 8, PROBES[0]), PROBES[1]))
-    answers = [answer for answer in pool.map(is_continuous, probes) if answer is not None]
-    if not any(answers) or 3 * sum(answers) < len(answers):
-        yield from ([instant] for instant in instants)
-        return
-
-    seen = ((index, picture) for index, picture in enumerate(pool.map(look, views)) if picture is not None)
-    steps = [(start, end, likeness(first, second)) for (start, first), (end, second) in pairwise(seen)]
-    usual = statistics.median(score for _, _, score in steps)
-    least = min(max(0.65 * usual, CUT_LIKENESS), VIDEO_LIKENESS)
-    stride = statistics.median(_distance(*pair) for pair in pairwise(instants))
-    cuts = [0]
-    for start, end, score in steps:
-        few_missing = 1.5 * stride < _distance(instants[start], instants[end]) <= (FEW_MISSING + 1) * stride
-        if score < (CUT_LIKENESS if few_missing else least):
-            cuts.append(end)
-    yield from (instants[start:end] for start, end in pairwise([*cuts, len(instants)]))
-
-
-def _distance(first: _Instant, second: _Instant) -> float:
+def _distance(first: Instant, second: Instant) -> float:
     """How far the running number moves. Where an earlier number changes, as a drive's does, it starts again."""
     changes = [b - a for a, b in zip(first, second, strict=True) if a != b]
     return changes[0] if min(changes) > 0 else float("inf")

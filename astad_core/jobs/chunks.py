@@ -15,8 +15,8 @@ from ..frames.frame import Frame
 from ..images import Pixels, open_image
 from ..labels.dataset import Dataset
 from ..labels.maps import LabelMaps
-from ..tensors import from_pixels
-from .anchors import clips_of
+from ..tensors import as_planes
+from .anchors import anchors_of
 from .frame_reading import read_frame
 
 CHUNK_PIXELS = 16 * 2048 * 1080  # Sixteen 2K frames, or one of 8K
@@ -40,17 +40,17 @@ class Chunk:
     only: frozenset[str] | None = None  # The job's frames, if it is not the whole dataset
 
     def batch(self, sources: Sequence[Source]) -> tuple[Tensor, LabelMaps]:
-        """Some `sources` of one size as frames `[B, 3, H, W]` with their labels: a row for each variant of each."""
+        """Some `sources` of one size as bytes `[B, 3, H, W]` with their labels: a row for each variant of each."""
         rows = [(source, variant) for source in sources for variant in range(self.variants)]
-        clips = clips_of(self.dataset)
+        anchors = anchors_of(self.dataset)
         labels = LabelMaps(
             torch.from_numpy(np.stack([source.ids for source, _ in rows])),
             self.dataset.classes,
             tuple(source.frame.name for source, _ in rows),
-            given_draws=tuple(clips.draw(source.frame, variant) for source, variant in rows),
-            anchors=tuple(clips.anchors(source.frame) for source, _ in rows),
+            given_draws=tuple(anchors.draw(source.frame, variant) for source, variant in rows),
+            anchors=tuple(anchors.around(source.frame) for source, _ in rows),
         )
-        return from_pixels(np.stack([source.rgb for source, _ in rows])), labels
+        return as_planes(np.stack([source.rgb for source, _ in rows])), labels
 
 
 def within_memory(dataset: Dataset, frames: Sequence[Frame], variants: int = 1) -> Iterator[list[Frame]]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -16,8 +17,9 @@ from ..frames.listing import spread
 from ..frames.named import frame_named
 from ..images import read_image
 from ..scores.gap import measure_gaps
-from ..scores.gap_features import Labelled
+from ..scores.gap_features import Labelled, as_measured
 from ..scores.gap_report import verdict
+from ..tensors import as_planes
 from ..transfer.photos import Photos
 from .folder_photos import PHOTOS_NAME
 from .frame_reading import read_frame
@@ -26,6 +28,7 @@ from .output import OutputFolder
 GAP_NAME = "gap.json"
 VERSION = 1
 SAMPLE = 16
+READERS = 4  # Each holds two frames at full size.
 
 
 def job_gap(folder: OutputFolder, photos: Photos) -> dict[str, Any]:
@@ -46,14 +49,15 @@ def job_gap(folder: OutputFolder, photos: Photos) -> dict[str, Any]:
 
 
 def _measured(folder: OutputFolder, frames: Sequence[Frame], photos: Photos) -> dict[str, Any]:
-    def pictures(restyled: bool) -> Iterator[Labelled]:
-        for frame in frames:
-            rgb, ids = read_frame(folder.dataset, frame)
-            rgb = read_image(folder.files.path(folder.tree.pictures(frame)[0])) if restyled else rgb
-            yield torch.from_numpy(rgb).movedim(-1, 0), torch.from_numpy(ids)
+    def before_and_after(frame: Frame) -> list[Labelled]:
+        rgb, ids = read_frame(folder.dataset, frame)
+        restyled = read_image(folder.files.path(folder.tree.pictures(frame)[0]))
+        return [as_measured(as_planes(picture), torch.from_numpy(ids)) for picture in (rgb, restyled)]
 
+    with ThreadPoolExecutor(READERS) as pool:
+        pairs = list(pool.map(before_and_after, frames))
     real = [(photo.pixels, photo.labels) for photo in photos.items]
-    gaps = measure_gaps([pictures(restyled=False), pictures(restyled=True)], real, photos.classes)
+    gaps = measure_gaps([[pair[side] for pair in pairs] for side in (0, 1)], real, photos.classes)
     before, after = gaps.datasets
     floor = asdict(gaps.floor) if gaps.floor else None
     return {"before": asdict(before), "after": asdict(after), "floor": floor, "verdict": verdict(after)}

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..data_urls import data_url
 from ..errors import AstadError
+from ..frames.listing import spread
 from ..frames.named import frame_named
 from ..images import read_image
 from ..labels.classes import ClassSet
-from ..labels.dataset import spread
 from ..labels.overlay import overlay
 from ..pages import write_page
 from ..scores.frame import MEANINGS, Scores, overall

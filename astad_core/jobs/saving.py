@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.maps import LabelMaps
 from ..scores.frame import Scores, frame_scores, overall
-from ..tensors import to_pixels
+from ..tensors import as_planes, to_pixels
 from ..transfer.fidelity import is_blank
 from ..transfer.inputs import check_frames
 from .chunks import Chunk, Source
@@ -85,7 +84,7 @@ def match_results(
 
 def _save(folder: OutputFolder, bank: str | None, result: Result) -> None:
     source = result.source
-    original = torch.from_numpy(source.rgb).movedim(-1, 0)
+    original = as_planes(source.rgb)
     worst = min(
         result.scores or (frame_scores(original, image, result.ids, folder.dataset.classes) for image in result.images),
         key=overall,

@@ -10,6 +10,10 @@ from ..images import Pixels
 UNLABELLED = 255
 
 
+def plain_name(name: str) -> str:
+    return " ".join(name.replace("_", " ").lower().split())
+
+
 @dataclass(frozen=True)
 class ClassSet:
     """Class `k` is `names[k]`. "Things" are countable objects, as opposed to stuff such as road and sky."""
@@ -20,6 +24,11 @@ class ClassSet:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def sky(self) -> int | None:
+        """The sky is a source of light and not a lit surface, so every method must know its class."""
+        return next((class_id for class_id, name in enumerate(self.names) if plain_name(name) == "sky"), None)
 
     def paint(self, ids: Pixels) -> Pixels:
         """Colour class ids `[..., H, W]` as RGB `[..., H, W, 3]`. Unlabelled pixels are black."""

@@ -9,7 +9,6 @@ from ..frames.encodings import Encoding, Standing
 from ..frames.folders import Confine, anywhere
 from ..frames.frame import Frame
 from ..frames.inventory import Inventory, take_inventory
-from ..frames.listing import spread
 from ..frames.pairing import Findings, find_frames
 from ..images import Pixels, read_image
 from ..images.turning import UPRIGHT, read_orientation
@@ -20,8 +19,6 @@ from .meaning import decode
 from .settling import UnsettledError, settle
 from .stored import StoredLabels, read_stored
 from .turned import labels_for
-
-__all__ = ["Dataset", "UnknownFormatError", "open_dataset", "spread"]
 
 NO_LABELS = LabelFormat("no labels", CITYSCAPES, {}, is_found=True)
 

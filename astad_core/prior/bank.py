@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from torch import Tensor
 from ..errors import AstadError
 from ..labels.checks import require_same_size
 from ..labels.classes import UNLABELLED, ClassSet
+from ..labels.maps import resize_labels
 from ..storage import TensorFile
 from .encoder import Encoder, last_layer
+from .matching import discriminant
 from .night import at_night
 
 BANK_FILE = TensorFile("prototype bank", 1, "Build it again.", header_key="astad_prototype_bank")
@@ -22,6 +25,7 @@ TENSOR_NAMES = ("prototypes", "counts", "means", "covariance")
 FRAME_PATCHES = 1024  # Half as many again lose 0.02 of pixel accuracy.
 NIGHT_EVERY = 6  # Frames between those that are also learnt at night
 NIGHT_PATCHES = 512
+PATCH_SIDE = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,11 @@ class PrototypeBank:
     covariance: Tensor  # [2 * D, 2 * D] within classes, pooled
     origin: dict[str, Any] | None = None  # The files that it was learnt from, if it was learnt from a dataset
 
+    @cached_property
+    def discriminant(self) -> tuple[Tensor, Tensor]:
+        """Weights `[2 * D, K + 1]` and biases `[K + 1]` that score a patch's features for each row of `means`."""
+        return discriminant(self.means, self.covariance)
+
 
 def patch_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor:
     """The share `[rows * columns, K]` of each patch that each class of `ids` `[H, W]` covers."""
@@ -53,6 +62,11 @@ def patch_shares(ids: Tensor, grid: tuple[int, int], class_count: int) -> Tensor
     if pixels[:, class_count:UNLABELLED].any():
         raise AstadError(f"The labels hold ids beyond their {class_count} classes. Check the label format.")
     return pixels[:, :class_count] / pixels.sum(1, keepdim=True)
+
+
+def at_patch_scale(ids: Tensor, grid: tuple[int, int]) -> Tensor:
+    """`ids` `[H, W]` with no more pixels than the encoder saw in its `grid` of patches."""
+    return resize_labels(ids[None], (min(len(ids), grid[0] * PATCH_SIDE), min(ids.shape[1], grid[1] * PATCH_SIDE)))[0]
 
 
 def find_bonnet(ids: Tensor, classes: ClassSet) -> Tensor:
@@ -77,7 +91,8 @@ class BankSums:
     def add(self, features: Tensor, ids: Tensor, is_copy: bool = False) -> None:
         """Count `features` `[rows, columns, 2 * D]` labelled by `ids` `[H, W]`. Eq. 1 takes no altered copies."""
         grid, class_count = (features.shape[0], features.shape[1]), len(self.classes)
-        features, bonnet = features.flatten(0, 1), find_bonnet(ids, self.classes)
+        features, ids = features.flatten(0, 1), at_patch_scale(ids, grid)
+        bonnet = find_bonnet(ids, self.classes)
         scene = patch_shares(ids.masked_fill(bonnet, UNLABELLED), grid, class_count)
         shares = torch.cat([scene, patch_shares(bonnet.byte(), grid, 2)[:, 1:]], dim=1)
         # One frame's patches are much alike, so a class weighs there as the square root of its area.

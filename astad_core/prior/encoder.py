@@ -1,7 +1,6 @@
 """DINOv2 patch features of a picture."""
 
 import math
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import torch
@@ -10,7 +9,8 @@ from torch import Tensor, nn
 
 from ..devices import has_cpu_bfloat16
 from ..errors import AstadError
-from .precision import cpu_bfloat16
+from ..tensors import as_unit
+from .on_cpu import quickest_on
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -44,16 +44,16 @@ class Encoder(nn.Module):
         """`patch_features` `[rows, columns, 2 * D]` of RGB `[3, H, W]` in 0..1, with `at_most` about that many."""
         budget = min(self.patch_budget, at_most or self.patch_budget)
         pixels = self.pixels(picture, patch_grid(picture.shape[1], picture.shape[2], budget))
-        with cpu_bfloat16() if self.mixed_precision and has_cpu_bfloat16(pixels.device) else nullcontext():
+        with quickest_on(pixels.device, self.mixed_precision and has_cpu_bfloat16(pixels.device)):
             (features,) = patch_features(self.model, pixels)
         if not features.isfinite().all():
             raise AstadError(f"{self.name} gave non-finite features. Check the picture for NaN, or use float32.")
         return features
 
     def pixels(self, picture: Tensor, grid: tuple[int, int]) -> Tensor:
-        """The model's input `[1, 3, H, W]` for `grid` patches of RGB `[3, H', W']` in 0..1."""
+        """The model's input `[1, 3, H, W]` for `grid` patches of RGB `[3, H', W']`, as bytes or in 0..1."""
         size = [side * self.patch_size for side in grid]
-        pixels = F.interpolate(picture[None].float().cpu(), size, mode="bicubic", antialias=True).clamp(0, 1)
+        pixels = F.interpolate(as_unit(picture)[None].float().cpu(), size, mode="bicubic", antialias=True).clamp(0, 1)
         mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
         return ((pixels - mean) / deviation).to(next(self.parameters()))
 

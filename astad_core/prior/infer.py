@@ -12,7 +12,7 @@ from ..labels.maps import resize_labels
 from .bank import PrototypeBank
 from .edges import bilinear_maps, guided_maps
 from .encoder import Encoder, last_layer, patch_grid
-from .matching import agree_with_peers, whitened_scores
+from .matching import agree_with_peers
 
 PRIOR_VERSION = 2  # Raise it when the same bank and photo would get other labels, so that no job resumes across that.
 MATCHINGS = ("whitened", "cosine")
@@ -70,8 +70,8 @@ def _cosine(bank: PrototypeBank, features: Tensor, size: tuple[int, int]) -> Pri
 
 def _whitened(bank: PrototypeBank, features: Tensor, photo: Tensor, size: tuple[int, int]) -> PriorMap:
     known = bank.counts.nonzero()[:, 0]
-    patches = features.flatten(0, 1)
-    scores = agree_with_peers(whitened_scores(patches, bank.means[known], bank.covariance), last_layer(patches))
+    patches, (weights, biases) = features.flatten(0, 1), bank.discriminant
+    scores = agree_with_peers((patches @ weights + biases)[:, known], last_layer(patches))
     maps = bilinear_maps(guided_maps(scores.T.unflatten(1, features.shape[:2]), photo.float().cpu()), size)
     best, first, second = best_class(known[known < len(bank.classes)], maps)
     bonnet = next(maps, torch.tensor(-torch.inf))  # The last row, where the frames showed one.

@@ -22,11 +22,6 @@ def discriminant(means: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:
     return weights, -(means.T * weights).sum(0) / 2
 
 
-def whitened_scores(features: Tensor, means: Tensor, covariance: Tensor) -> Tensor:
-    weights, biases = discriminant(means, covariance)
-    return features @ weights + biases
-
-
 def in_margins(scores: Tensor) -> Tensor:
     """Rescale so that the median patch's best class leads by 1. Raw leads depend on the bank's size and encoder."""
     top = scores.topk(min(2, scores.shape[-1])).values

@@ -15,7 +15,7 @@ GRAIN = 0.004
 def at_night(picture: Tensor, ids: Tensor, classes: ClassSet, seed: int) -> Tensor:
     """RGB `[3, H, W]` in 0..1, dim and harsh, with a dark sky if `ids` `[H, W]` have a class of that name."""
     random, picture = torch.Generator().manual_seed(seed), picture.cpu()
-    sky = torch.isin(ids, ids.new_tensor([k for k, name in enumerate(classes.names) if name.casefold() == "sky"]))
+    sky = torch.zeros_like(ids, dtype=torch.bool) if classes.sky is None else ids == classes.sky
     brightest = picture.mean(0).masked_fill(sky, 0)[::8, ::8].quantile(0.98).clamp_min(0.1)
     lit = HIGHLIGHTS * (picture / brightest).clamp(0, 1.5) ** 2 * torch.linspace(TOP_LIGHT, 1, len(ids))[:, None]
     level = SKY_LEVELS[0] + (SKY_LEVELS[1] - SKY_LEVELS[0]) * torch.rand((), generator=random) ** 2

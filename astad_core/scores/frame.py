@@ -3,9 +3,8 @@
 from torch import Tensor
 
 from ..labels.classes import ClassSet
-from ..transfer.fidelity import fidelity, is_blank
-from ..transfer.sky import sky_class
-from .flaws import cast, clipped_share, fringes
+from ..transfer.fidelity import Crossings, fidelity_at, is_blank
+from .flaws import Samples, cast, clipped_share, fringes
 
 Scores = dict[str, float]  # By name, from 0 to 1. A manifest stores them, and a report shows whichever it finds.
 
@@ -23,11 +22,12 @@ def frame_scores(frame: Tensor, restyled: Tensor, ids: Tensor, classes: ClassSet
     """`frame` and `restyled` are `[3, H, W]`, as bytes or in 0..1, and `ids` is `[H, W]`. A blank one scores 0."""
     if is_blank(frame) or is_blank(restyled):
         return dict.fromkeys(MEANINGS, 0.0)
-    fringed = fringes(frame, restyled, ids)
+    crossings, samples = Crossings.of(frame, restyled, ids), Samples.of(frame, restyled, ids)
+    fringed = fringes(crossings)
     scores = {
-        "fidelity": fidelity(frame, restyled, ids),
-        "greys": (WORST_CAST - cast(frame, restyled, ids, sky_class(classes))) / (WORST_CAST - UNSEEN_CAST),
-        "range": 1 - clipped_share(frame, restyled) / WORST_SHARE,
+        "fidelity": fidelity_at(crossings),
+        "greys": (WORST_CAST - cast(samples, classes.sky)) / (WORST_CAST - UNSEEN_CAST),
+        "range": 1 - clipped_share(samples) / WORST_SHARE,
         "outlines": 1 - int(fringed.sum()) / max(1, len(fringed)) / WORST_SHARE,
     }
     return {name: round(min(max(score, 0.0), 1.0), 4) for name, score in scores.items()}

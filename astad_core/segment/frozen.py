@@ -8,7 +8,7 @@ from ..prior.bank import PrototypeBank
 from ..prior.edges import GUIDE_SCALE, follow_edges
 from ..prior.encoder import IMAGENET_MEAN, IMAGENET_STD, last_layer, patch_features
 from ..prior.infer import CERTAIN_LEAD
-from ..prior.matching import agree_with_peers, discriminant
+from ..prior.matching import agree_with_peers
 from .recipe import Recipe
 from .transformer import OnDino
 
@@ -29,7 +29,7 @@ class FrozenDino(OnDino):
 
     @torch.no_grad()
     def take(self, bank: PrototypeBank) -> None:
-        weights, biases = discriminant(bank.means, bank.covariance)
+        weights, biases = bank.discriminant
         self.head.weight.copy_(weights.T)
         self.head.bias.copy_(biases)
         self.known.copy_(bank.counts > 0)

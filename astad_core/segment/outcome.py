@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from ..errors import AstadError
-from ..labels.dataset import Dataset, spread
+from ..frames.listing import spread
+from ..labels.dataset import Dataset
 from .processes import fastest_precision
 from .runs import RunFolder, file_list, read_record, write_record
 from .scoring import evaluate

@@ -13,8 +13,9 @@ from PIL import Image
 
 from ..errors import AstadError
 from ..files import file_hash, write_json
+from ..frames.listing import spread
 from ..images import Pixels, read_image, write_png
-from ..labels.dataset import Dataset, open_dataset, spread
+from ..labels.dataset import Dataset, open_dataset
 from ..labels.manifest import MANIFEST_NAME, manifest_header
 from .lessons import Lessons
 from .stages import Reporter

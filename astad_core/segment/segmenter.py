@@ -1,6 +1,5 @@
 """A trained network with its classes: labelling images, saving and loading."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.classes import UNLABELLED, ClassSet
-from ..prior.precision import cpu_bfloat16
+from ..prior.on_cpu import quickest_on
 from ..storage import TensorFile
 from .extra import require_train_extra
 from .network import Network, network_input
@@ -43,7 +42,7 @@ class Segmenter:
         image = image[None].to(self.device, torch.float32)
         image = F.interpolate(image, network_size(size, self.recipe.short_side), mode="bilinear", antialias=True)
         pixels = network_input(image, self.network.stride)
-        with _in_bfloat16(self.device) if bfloat16 else nullcontext():
+        with quickest_on(self.device, bfloat16):
             features = self.network.encode(pixels)
         logits = self.network.decode([maps.float() for maps in features])
         ids = _best_classes(logits, size)
@@ -69,10 +68,6 @@ def load_segmenter(path: Path | str) -> Segmenter:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise AstadError(f"{path} does not hold the network that it names ({error!s:.200}). Train it again.") from error
     return Segmenter(network.eval(), recipe, classes)
-
-
-def _in_bfloat16(device: torch.device) -> AbstractContextManager[object]:
-    return cpu_bfloat16() if device.type == "cpu" else torch.autocast(device.type, torch.bfloat16)
 
 
 def _best_classes(logits: Tensor, size: tuple[int, int]) -> Tensor:

@@ -13,7 +13,7 @@ from PIL import Image
 from ..errors import AstadError
 from ..frames.frame import Frame
 from ..images import Pixels, png_bytes
-from ..jobs.anchors import clips_of
+from ..jobs.anchors import anchors_of
 from ..jobs.graph import Graph, is_link, nodes_of, only_node, set_inputs, upstream
 from ..jobs.output import OutputFolder
 from ..jobs.protocol import TEMPORARY
@@ -25,7 +25,7 @@ from .checkpoint import LOADER, attach_checkpoint
 from .client import Client
 from .connection import ServerOptions
 from .worker import ServerWorker
-from .workflows import COMBINE, EXTRACTOR, attach_files, relay_notes, relay_progress, safe_name
+from .workflows import COMBINE, EXTRACTOR, REFERENCE, attach_files, relay_notes, relay_progress, safe_name
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,14 @@ class ServedStyling:
 
     def grouping(self, folder: OutputFolder) -> Callable[[Frame], Hashable]:
         """Frames that take the same photos go together, since the server keeps only a few references prepared."""
-        if not self.photos:
+        if not self.photos or not nodes_of(self.graph, REFERENCE):
             return lambda frame: None
         photos = unlabelled_photos(list(map(read_photo, self.photos)), folder.dataset.classes)
         for node_id in nodes_of(self.graph, COMBINE):
             inputs = self.graph[node_id]["inputs"]
             if not any(map(is_link, (inputs["combination"], inputs["seed"]))):
                 photos = replace(photos, combination=inputs["combination"], seed=inputs["seed"])
-        return lambda frame: photos.choice(clips_of(folder.dataset).draw(frame))
+        return lambda frame: photos.choice(anchors_of(folder.dataset).draw(frame))
 
     def restyle_frame(self, name: str, rgb: Pixels, ids: Pixels, classes: ClassSet, watcher: Watcher) -> Pixels:
         """Run a template for one frame."""

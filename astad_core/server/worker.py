@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..frames.frame import Frame
+from ..frames.listing import spread
 from ..frames.named import name_lines
 from ..jobs.graph import Graph, nodes_of, only_node, set_inputs, upstream
 from ..jobs.output import OutputFolder
 from ..jobs.protocol import READABLE_KEY, SENDER_FINISHES, WRITABLE_KEY
 from ..jobs.worker import OnChunk
-from ..labels.dataset import Dataset, spread
+from ..labels.dataset import Dataset
 from ..labels.formats import AUTO, FORMATS
 from ..labels.table import TABLE_SUFFIXES
 from ..progress import SILENT, Watcher

@@ -10,8 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import AstadError
+from ..frames.listing import spread
 from ..images import read_image
-from ..labels.dataset import spread
+from ..tensors import as_planes
 from .looks import THUMBNAIL, group_looks, is_featureless, light_of, thumbnail
 
 CHOSEN_PHOTOS = 8
@@ -41,7 +42,7 @@ def choose_photos(photos: Sequence[Path], count: int) -> list[Path]:
 
 
 def _thumbnail(path: Path) -> Tensor | None:
-    small = thumbnail(torch.from_numpy(read_image(path, at_least=THUMBNAIL[::-1])).movedim(-1, 0))
+    small = thumbnail(as_planes(read_image(path, at_least=THUMBNAIL[::-1])))
     return None if is_featureless(small) else small
 
 

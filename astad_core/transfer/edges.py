@@ -8,10 +8,11 @@ into its two classes, each part is changed as its class, and the parts are mixed
 from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-Change = Callable[[Tensor, Tensor], Tensor]  # Pixels [N, 3] and their ids [N], to new pixels
+from ..tensors import BAND_PIXELS, as_bytes, as_unit, gathered, unit_planes
+
+Change = Callable[[Tensor, Tensor], Tensor]  # Pixels [3, N] and their ids [N], to new pixels in 0..1
 
 MIN_REACH = 2  # How many pixels from a label's edge may be mixed
 PIXELS_PER_REACH = 500  # Of the frame's short side
@@ -20,20 +21,19 @@ CELL = 3  # Samples across a cell. A local colour is the mean over 3×3 cells.
 MIXED_WEIGHT = 0.05  # Of a sample near an edge. A thin object has no others.
 ALIKE = 0.005  # Colours whose squared distance is well below this cannot be told apart, so the label decides.
 OFF_THE_LINE = 0.05  # A colour at this squared distance from any mix of the two is as likely its own.
-BAND_PIXELS = 1 << 15  # Few enough for a change's intermediate results to stay in the processor's cache
 
 
-def change_by_class(frame: Tensor, ids: Tensor, change: Change, backdrop: int | None = None) -> Tensor:
-    """Apply `change` to `frame` `[3, H, W]` under `ids` `[H, W]`.
+def change_by_class(frame: Tensor, ids: Tensor, change: Change, out: Tensor, backdrop: int | None = None) -> Tensor:
+    """Fill `out` with `frame` after `change`, under `ids` `[H, W]`. Both are `[3, H, W]`, as bytes or in 0..1.
 
     Where three classes meet, pixels are taken to be mixed with `backdrop`, the class whose change differs most.
     """
-    planes, flat_ids = frame.flatten(1), ids.flatten()
-    band = BAND_PIXELS if frame.is_cpu else BAND_PIXELS << 7
-    result = frame.new_empty(len(flat_ids), 3).T
-    for part, part_ids, out in zip(planes.split(band, 1), flat_ids.split(band), result.split(band, 1), strict=True):
-        # Arithmetic is several times quicker with each channel in one piece.
-        out.copy_(change(torch.clamp(part, 0, 1, out=part.new_empty(part.shape)).T, part_ids).T)
+    planes, flat_ids, result = frame.flatten(1), ids.flatten(), out.view(3, -1)
+    band = BAND_PIXELS if frame.is_cpu else BAND_PIXELS << 5
+    stored = (lambda values: values) if out.is_floating_point() else as_bytes
+    for part, part_ids, target in zip(planes.split(band, 1), flat_ids.split(band), result.split(band, 1), strict=True):
+        for plane, values in zip(target, stored(change(unit_planes(part), part_ids)), strict=True):
+            plane.copy_(values)  # All three at once take twice as long.
 
     reach = max(MIN_REACH, round(min(ids.shape) / PIXELS_PER_REACH))
     others = other_class(ids, reach, backdrop or 0)
@@ -41,14 +41,14 @@ def change_by_class(frame: Tensor, ids: Tensor, change: Change, backdrop: int | 
     colors = _LocalColors(frame, ids, mixed, SAMPLE_STEP * reach, backdrop)
     for places in mixed.flatten().nonzero()[:, 0].split(band):
         own, other = flat_ids.index_select(0, places), others.flatten().index_select(0, places)
-        seen, (near, far) = _columns(planes, places), colors.at(places, own, other)
+        seen, (near, far) = as_unit(gathered(planes, places)), colors.at(places, own, other)
         step = far.sub_(near).nan_to_num_()
         share = _mixed_share(seen - near, step)
         own_part = seen.addcmul_(share, step, value=-1)
-        remixed = change(own_part.T, own).T.lerp_(change(step.add_(own_part).T, other).T, share)
-        for plane, values in zip(result, remixed, strict=True):
+        remixed = change(own_part, own).lerp_(change(step.add_(own_part), other), share)
+        for plane, values in zip(result, stored(remixed), strict=True):
             plane.scatter_(0, places, values)
-    return result.unflatten(1, ids.shape)
+    return out
 
 
 def other_class(ids: Tensor, reach: int, preferred: int) -> Tensor:
@@ -59,9 +59,9 @@ def other_class(ids: Tensor, reach: int, preferred: int) -> Tensor:
     return lowest.add_(highest.sub_(lowest).mul_(is_lowest)).add_(preferred)
 
 
-def _spread(grid: Tensor, reach: int, pick: Callable[..., Tensor]) -> Tensor:
-    """The least or greatest value within `reach` of each cell of `[H, W]`. Pooling is far slower on bytes."""
-    for dim in (0, 1):
+def _spread(grid: Tensor, reach: int, pick: Callable[..., Tensor], dims: tuple[int, int] = (0, 1)) -> Tensor:
+    """The least, greatest or sum of the values within `reach` of each cell. Pooling is far slower."""
+    for dim in dims:
         source, grid = grid, grid.clone()
         for shift in range(1, min(reach + 1, grid.shape[dim])):
             length = grid.shape[dim] - shift
@@ -79,14 +79,6 @@ def _mixed_share(offset: Tensor, step: Tensor) -> Tensor:
     return share.clamp_(0, 1).div_(aside.square_().square_().add_(1)).nan_to_num_()
 
 
-def _columns(planes: Tensor, places: Tensor) -> Tensor:
-    """`planes[:, places]`, several times quicker."""
-    result = planes.new_empty(len(planes), len(places))
-    for plane, out in zip(planes, result, strict=True):
-        torch.index_select(plane, 0, places, out=out)
-    return result
-
-
 class _LocalColors:
     """Each class's colour around each cell of a frame. It is NaN for a class too small to be sampled.
 
@@ -95,7 +87,7 @@ class _LocalColors:
     """
 
     def __init__(self, frame: Tensor, ids: Tensor, mixed: Tensor, step: int, backdrop: int | None) -> None:
-        pixels, ids = frame[:, ::step, ::step].contiguous().clamp(0, 1), ids[::step, ::step].int()
+        pixels, ids = unit_planes(frame[:, ::step, ::step]), ids[::step, ::step].int()
         weights = torch.where(ids == (-1 if backdrop is None else backdrop), 1, (pixels.sum(0) + 0.1) ** -2)
         weights *= torch.where(mixed[::step, ::step] == 0, 1, MIXED_WEIGHT)
         row, column = (torch.arange(side, dtype=torch.int32, device=ids.device) // CELL for side in ids.shape)
@@ -104,15 +96,13 @@ class _LocalColors:
         self.starts = (present.cumsum(0) * present * grid[0] * grid[1]).int()  # The first grid stays empty.
         self.width, self.cell, self.columns = frame.shape[2], CELL * step, grid[1]
         bins = self.starts.index_select(0, ids.flatten()) + (row[:, None] * grid[1] + column).flatten()
-        sums = frame.new_zeros(4, int(present.sum()) + 1, *grid)
+        sums = pixels.new_zeros(4, int(present.sum()) + 1, *grid)
         for total, plane in zip(sums, [*(pixels * weights), weights], strict=True):
             if total.is_cpu:
                 total.view(-1).scatter_add_(0, bins.long(), plane.flatten())
             else:  # On a GPU that adds in any order, and a resumed batch would differ.
                 total.view(-1).index_put_((bins.long(),), plane.flatten(), accumulate=True)
-        padded = F.pad(sums, (1, 1, 1, 1))
-        padded = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
-        sums = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:] + 0.01 * sums.mean((2, 3), keepdim=True)
+        sums = _spread(sums, 1, torch.add, dims=(2, 3)).add_(sums.mean((2, 3), keepdim=True), alpha=0.01)
         self.colors = (sums[:3] / sums[3]).flatten(1)
 
     def at(self, places: Tensor, *ids: Tensor) -> list[Tensor]:
@@ -120,4 +110,4 @@ class _LocalColors:
         row = places.int() // self.width
         column = places.int() - row * self.width
         cells = (row / self.cell).int() * self.columns + (column / self.cell).int()
-        return [_columns(self.colors, cells + self.starts.index_select(0, own.int())) for own in ids]
+        return [gathered(self.colors, cells + self.starts.index_select(0, own.int())) for own in ids]

@@ -14,5 +14,5 @@ def check_frames(frames: Tensor, labels: LabelMaps) -> None:
             f"There are {len(frames)} frames but {len(labels.ids)} label maps. Connect one label map for each frame."
         )
     require_same_size(frames.shape[2:], labels.ids.shape[1:], labels=labels.names[0])
-    if not frames.sum().isfinite():
+    if frames.is_floating_point() and not frames.sum().isfinite():
         raise AstadError("The frames hold NaN or infinite values. Check the node that made them.")

@@ -2,9 +2,8 @@
 
 from torch import Tensor
 
-from ..labels.classes import ClassSet
+from ..labels.classes import ClassSet, plain_name
 from .edges import Change
-from .strength import plain_name
 
 LAMP_WORDS = frozenset({"light", "lights", "lamp", "lamps", "streetlight", "trafficlight", "beacon"})
 # A pixel is lit if it is bright, and colourful or burnt out. Each pair is where that starts, and where it is sure.
@@ -23,18 +22,18 @@ def keeping_lamps(change: Change, classes: ClassSet) -> Change:
     def change_unlit(pixels: Tensor, ids: Tensor) -> Tensor:
         result = change(pixels, ids)
         for class_id in lamps:
-            if not (ids ^ class_id).all():
+            if len(ids) and (ids ^ class_id).min() == 0:  # Far quicker than comparing
                 places = (ids == class_id).nonzero()[:, 0]
-                before = pixels[places].clamp(0, 1)
-                result[places] = result[places].lerp(before, how_lit(before))
+                before = pixels[:, places].clamp(0, 1)
+                result[:, places] = result[:, places].lerp(before, how_lit(before))
         return result
 
     return change_unlit
 
 
 def how_lit(pixels: Tensor) -> Tensor:
-    """From 0 to 1 `[N, 1]`, for a lamp's `pixels` `[N, 3]`. Bright grey is as likely its housing in sunlight."""
-    dimmest, brightest = pixels.aminmax(dim=1, keepdim=True)
+    """From 0 to 1 `[N]`, for a lamp's `pixels` `[3, N]`. Bright grey is as likely its housing in sunlight."""
+    dimmest, brightest = pixels.amin(0), pixels.amax(0)
     return _ramp(brightest, *BRIGHT) * _ramp(brightest - dimmest, *COLORFUL).maximum(_ramp(brightest, *BURNT_OUT))
 
 

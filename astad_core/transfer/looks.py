@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .fidelity import as_unit
+from ..tensors import as_unit
 
 THUMBNAIL = (96, 160)
 FAINT = 2 / 255  # A thumbnail that deviates less than this shows only noise, as behind a lens cap.

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.maps import Anchor, Draw, LabelMaps
+from ..tensors import as_bytes, as_unit
 from .inputs import check_frames
 from .photos import Photos
 from .strength import Strength
@@ -42,6 +43,7 @@ class Restyler(ABC, Generic[LookT, FitT]):
     graphs: ClassVar[Graphs | None] = None
     needs_checkpoint: ClassVar[bool] = False  # If so, the commands run it in ComfyUI.
     blends: ClassVar[bool] = False  # Whether a fit is a NamedTuple of tensors `[B, ...]` that may be averaged
+    takes_bytes: ClassVar[bool] = False  # Whether `fit` and `apply` also take frames as bytes, which is quicker
 
     strength: float = 1.0
     class_strengths: str = ""
@@ -77,8 +79,15 @@ class Restyler(ABC, Generic[LookT, FitT]):
         self.strengths.parse(labels.classes)
 
     def restyle(self, look: LookT, frames: Tensor, labels: LabelMaps) -> Tensor:
+        """Frames may also be bytes, and then come back as bytes."""
         self.check(look, frames, labels)
-        return self.apply(self.steady_fit(look, frames, labels), frames, labels)
+        taken = frames if self.takes_bytes else as_unit(frames)
+        result = self.apply(self.steady_fit(look, taken, labels), taken, labels)
+        if result.is_floating_point() and not frames.is_floating_point():
+            if not result.sum().isfinite():
+                raise AstadError("The restyled frame holds NaN or infinite values. Check the photos and the model.")
+            return as_bytes(result)
+        return result
 
     def steady_fit(self, look: LookT, frames: Tensor, labels: LabelMaps) -> FitT:
         """As `fit`, but a frame of a clip takes a blend of its anchors' fits, so that the clip does not flicker."""
@@ -88,7 +97,7 @@ class Restyler(ABC, Generic[LookT, FitT]):
         @cache
         def fit_of(anchor: Anchor, draw: Draw) -> Any:
             own = LabelMaps(anchor.ids[None], labels.classes, (draw.name,), given_draws=(draw,))
-            return self.fit(look, (anchor.frame[None] / 255).to(frames), own)
+            return self.fit(look, as_unit(anchor.frame[None].to(frames.device)), own)
 
         fits = [
             _blend([fit_of(anchor, draw) for anchor in anchors], list(anchors.values()))

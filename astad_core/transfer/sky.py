@@ -1,24 +1,19 @@
-"""The sky is a source of light and not a lit surface, so every method must know its class, and the photos' own."""
+"""The sky of a night photo, which the prior often misses."""
 
 import torch
 from torch import Tensor
 
 from ..labels.classes import UNLABELLED, ClassSet
 from .photos import Photo
-from .strength import plain_name
 
 TOP = 0.15  # The share of a photo's height that may stand for its sky
 DIM, DARK = 0.19, 0.13  # At night, the median pixel is dim, and at least a quarter of the top is dark.
 CLEAR_SHARE = 0.015  # At night, a smaller sky is more likely a lamp's glow.
 
 
-def sky_class(classes: ClassSet) -> int | None:
-    return next((class_id for class_id, name in enumerate(classes.names) if plain_name(name) == "sky"), None)
-
-
 def with_night_sky(photo: Photo, classes: ClassSet) -> Tensor:
     """The photo's labels `[H, W]`. Where it is dark and they hold little sky, the dark of its top stands for that."""
-    sky, small = sky_class(classes), photo.thumbnail.mean(0)
+    sky, small = classes.sky, photo.thumbnail.mean(0)
     is_night = small.median() < DIM and small[: round(TOP * len(small))].quantile(0.25) < DARK
     if sky is None or not is_night or (photo.labels == sky).float().mean() >= CLEAR_SHARE:
         return photo.labels

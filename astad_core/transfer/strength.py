@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..errors import AstadError
-from ..labels.classes import UNLABELLED, ClassSet
+from ..labels.classes import UNLABELLED, ClassSet, plain_name
 
 # Their meaning lies in their colour or in a few pixels, and the prior finds them least reliably.
 LEGIBLE = ("traffic light", "traffic sign", "person", "rider")
@@ -58,7 +58,3 @@ FULL_STRENGTH = Strength()
 
 def legible_classes(classes: ClassSet) -> set[int]:
     return {class_id for class_id, name in enumerate(classes.names) if plain_name(name) in LEGIBLE}
-
-
-def plain_name(name: str) -> str:
-    return " ".join(name.replace("_", " ").lower().split())

@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 from comfy.model_patcher import ModelPatcher
+from einops import rearrange
 from torch import Tensor
 
+from ...astad_core.cpu_kernels import chunked_attention
 from ...astad_core.devices import has_cpu_bfloat16
-from ...astad_core.transfer.diffusion.attention.unfiltered import chunked_attention
 
 
 def keep_bfloat16(clone: ModelPatcher) -> None:
@@ -22,5 +23,7 @@ def _attention(stock: Callable[..., Tensor], *arguments: Any, **options: Any) ->
     """Ours, unless the call asks for more: a mask, another layout, or float32 as SD2 does."""
     asked = {name for name, value in options.items() if value is not None and not name.startswith("_")}
     if len(arguments) == 4 and arguments[0].dtype == torch.bfloat16 and asked <= {"transformer_options"}:
-        return chunked_attention(*arguments)
+        *tokens, heads = arguments
+        by_head = (rearrange(part, "b n (heads d) -> b heads n d", heads=heads) for part in tokens)
+        return rearrange(chunked_attention(*by_head), "b heads n d -> b n (heads d)")
     return stock(*arguments, **options)

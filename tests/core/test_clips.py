@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.label_files import save, street, write_files
 
-from astad_core.frames.clips import with_clips
+from astad_core.frames.clips import Clips
 from astad_core.labels.dataset import open_dataset
 
 
@@ -11,7 +11,8 @@ def pan(seed, count=6, step=6):
 
 
 def frames_in(root):
-    return with_clips(open_dataset(root, labels_optional=True).frames)
+    frames = open_dataset(root, labels_optional=True).frames
+    return list(map(Clips(frames).placed, frames))
 
 
 def clips_in(root):

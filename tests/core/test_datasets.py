@@ -27,7 +27,7 @@ from support.label_files import (
 
 from astad_core.errors import AstadError
 from astad_core.files import file_hash
-from astad_core.frames.clips import with_clips
+from astad_core.frames.clips import Clips
 from astad_core.frames.folders import list_photos
 from astad_core.labels.classes import ClassSet
 from astad_core.labels.dataset import open_dataset
@@ -292,7 +292,8 @@ def test_no_file_beside_the_frames_is_opened_through_a_link_that_leads_out(tmp_p
     for module in (io, builtins):
         monkeypatch.setattr(module, "open", recording_open)
     with contextlib.suppress(AstadError):
-        with_clips(open_dataset(root, confine=confine).frames, confine)
+        frames = open_dataset(root, confine=confine).frames
+        list(map(Clips(frames, confine).placed, frames))
     assert str(secret) not in opened
 
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from support import literal
 from support.attention import dino_attention, ours
 
+from astad_core import cpu_kernels
 from astad_core.labels.classes import UNLABELLED
-from astad_core.transfer.diffusion.attention import rows, unfiltered
+from astad_core.transfer.diffusion.attention import rows
 from astad_core.transfer.diffusion.attention.threshold import attention_thresholds
 from astad_core.transfer.diffusion.freeu import freeu
 from astad_core.transfer.diffusion.settings import THRESHOLDS, AttentionFilter
@@ -104,6 +105,19 @@ def test_half_precision_stays_finite_and_close(dtype):
     assert literal.relative_error(output.float(), ours(*case)[0]) < 0.02
 
 
+def chunked(q, k, v, heads):
+    by_head = (tokens.unflatten(2, (heads, -1)).transpose(1, 2) for tokens in (q, k, v))
+    return cpu_kernels.chunked_attention(*by_head).transpose(1, 2).flatten(2)
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=3), st.integers(1, 9), st.booleans())
+def test_the_product_by_convolution_is_the_ordinary_one(shape, outputs, has_bias):
+    generator = torch.Generator().manual_seed(0)
+    sizes = shape, (outputs, shape[-1]), (outputs,)
+    arguments = [torch.randn(size, generator=generator) for size in sizes][: 2 + has_bias]
+    torch.testing.assert_close(cpu_kernels.linear(*arguments), torch.nn.functional.linear(*arguments))
+
+
 @given(st.integers(1, 2), st.integers(1, 3), st.integers(1, 20), st.integers(1, 20), st.integers(1, 60), st.booleans())
 def test_chunked_attention_is_plain_attention_however_it_is_cut(batch, heads, query_count, key_count, chunk, huge):
     generator = torch.Generator().manual_seed(0)
@@ -111,15 +125,15 @@ def test_chunked_attention_is_plain_attention_however_it_is_cut(batch, heads, qu
     q, k, v = (torch.randn(batch, n, heads * 5, generator=generator, dtype=torch.float64) for n in counts)
     q[:, -1] *= 10_000 if huge else 1  # Its powers would overflow, after earlier chunks have gone well.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(unfiltered, "CHUNK_SCORES", chunk)
-        actual = unfiltered.chunked_attention(q, k, v, heads)
+        patch.setattr(cpu_kernels, "CHUNK_SCORES", chunk)
+        actual = chunked(q, k, v, heads)
     torch.testing.assert_close(actual, literal.plain_attention(None, q, k, v, heads, None, False))
 
 
 @pytest.mark.parametrize("layer", [3, 6])  # Layer 3's scores reach the hundreds.
 def test_chunked_attention_in_bfloat16_is_close_on_real_attention(layer):
     q, k, v, _, heads, _, _ = dino_attention(layer)
-    actual = unfiltered.chunked_attention(*(tokens[None].bfloat16() for tokens in (q, k, v)), heads)[0]
+    actual = chunked(*(tokens[None].bfloat16() for tokens in (q, k, v)), heads)[0]
     assert (
         literal.relative_error(actual.float(), literal.weighted_values(literal.dense_map(q, k, heads), v, heads))
         < 0.025

@@ -8,6 +8,7 @@ from astad_core.labels.classes import CITYSCAPES, UNLABELLED
 from astad_core.scores.flaws import fringes
 from astad_core.scores.frame import MEANINGS, frame_scores, overall
 from astad_core.transfer.color import ColorRestyler
+from astad_core.transfer.fidelity import Crossings
 
 FRAMES, LABELS = frames_and_labels(1)
 IDS = LABELS.ids[0]
@@ -66,9 +67,9 @@ def test_color_leaves_no_fringe_on_soft_edges_with_labels_a_pixel_off(light, shi
     soft = torch.nn.functional.avg_pool2d(dim, 3, 1, 1, count_include_pad=False).roll((shift, shift), (2, 3))
     restyler = ColorRestyler()
     fit = restyler.fit(restyler.prepare(photos(light)), soft, LABELS)
-    by_label = fit.change(0)(soft[0].flatten(1).T, IDS.flatten()).T.view_as(soft[0])
+    by_label = fit.change(0)(soft[0].flatten(1), IDS.flatten()).view_as(soft[0])
     unmixed, plain = (
-        fringes(soft[0], result, IDS, only=CLASS["sky"]).float().mean()
+        fringes(Crossings.of(soft[0], result, IDS), only=CLASS["sky"]).float().mean()
         for result in (restyler.apply(fit, soft, LABELS)[0], by_label)
     )
     assert unmixed < 0.03 < 0.1 < plain

@@ -154,12 +154,10 @@ def test_each_variant_of_a_mirror_is_a_whole_dataset_and_too_few_photos_are_refu
     assert [len(changed(boxes, out / f"look-{number}")) for number in (1, 2)] == [3, 3]
 
 
-@given(st.integers(2, 500), st.data())
-def test_anchors_lie_in_the_clip_and_their_weights_move_slowly(length, data):
-    place = data.draw(st.integers(1, length - 1))
-    now, before = anchor_weights(place, length), anchor_weights(place - 1, length)
+@given(st.integers(1, 500))
+def test_the_anchors_weights_move_slowly(place):
+    now, before = anchor_weights(place), anchor_weights(place - 1)
     assert sum(now.values()) == pytest.approx(1)
-    assert all(0 <= anchor < length for anchor in now)
     assert max(abs(now.get(anchor, 0) - before.get(anchor, 0)) for anchor in now | before) <= 1 / SPACING + 1e-9
 
 

@@ -13,7 +13,7 @@ from astad_core.prior.bank import build_bank
 from astad_core.prior.edges import bilinear_maps, guided_maps
 from astad_core.prior.encoder import load_encoder, patch_grid
 from astad_core.prior.infer import MATCHINGS, best_class, infer_prior
-from astad_core.prior.matching import agree_with_peers, whitened_scores
+from astad_core.prior.matching import agree_with_peers, discriminant
 from astad_core.scenes import LIGHTS, street_scene
 from astad_core.tensors import from_pixels
 
@@ -48,7 +48,8 @@ def test_whitened_scores_rank_by_mahalanobis_distance(seed):
     precision = (0.7 * covariance + 0.3 * covariance.trace() / 4 * torch.eye(4)).inverse()
     offsets = features[:, None] - means
     expected = -(offsets @ precision * offsets).sum(-1) / 2
-    assert torch.allclose(whitened_scores(features, means, covariance).diff(), expected.diff(), atol=1e-3)
+    weights, biases = discriminant(means, covariance)
+    assert torch.allclose((features @ weights + biases).diff(), expected.diff(), atol=1e-3)
 
 
 def test_peers_win_over_a_doubtful_patch_but_not_a_sure_one():
@@ -119,13 +120,19 @@ def test_half_precision_gives_nearly_the_same_map():
 
 
 @pytest.mark.parametrize("chunk_scores", [1 << 30, 1000])
-def test_bfloat16_on_a_cpu_gives_nearly_the_same_features(monkeypatch, chunk_scores):
-    monkeypatch.setattr("astad_core.prior.encoder.has_cpu_bfloat16", lambda device: True)
-    monkeypatch.setattr("astad_core.prior.precision.CHUNK_SCORES", chunk_scores)
+def test_our_cpu_kernels_give_the_same_features_and_in_bfloat16_nearly(monkeypatch, chunk_scores):
+    monkeypatch.setattr("astad_core.cpu_kernels.CHUNK_SCORES", chunk_scores)
     encoder, photo = load_encoder("facebook/dinov2-small"), from_pixels(street_scene(0, "day", 224, 112)[0])
-    mixed = encoder(photo, 128)
-    encoder.mixed_precision = False
-    assert 0 < (mixed - encoder(photo, 128)).norm() < 0.05 * mixed.norm()
+
+    def features(has_bfloat16, mixed_precision):
+        for module in ("encoder", "on_cpu"):
+            monkeypatch.setattr(f"astad_core.prior.{module}.has_cpu_bfloat16", lambda device: has_bfloat16)
+        encoder.mixed_precision = mixed_precision
+        return encoder(photo, 128)
+
+    stock = features(False, True)
+    assert 0 < (features(True, False) - stock).norm() < 1e-4 * stock.norm()
+    assert 1e-3 * stock.norm() < (features(True, True) - stock).norm() < 0.05 * stock.norm()
 
 
 def test_misuse_is_named():

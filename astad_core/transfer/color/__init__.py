@@ -11,7 +11,7 @@ from ..lamps import keeping_lamps
 from ..moments import join_moments
 from ..photos import Photos, shows
 from ..restyler import Graphs, Look, Restyler
-from ..sky import sky_class, with_night_sky
+from ..sky import with_night_sky
 from ..strength import FULL_STRENGTH, Strength
 from .curves import Curves
 from .fitting import Roles, fit_curves
@@ -39,7 +39,7 @@ class ColorRestyler(Restyler[ColorLook, Curves]):
 
     version = 2
     graphs = Graphs("ASTADColorTransfer", "color", "dataset-batch-color")
-    blends = True
+    blends = takes_bytes = True
 
     gamma: float = GAMMA
 
@@ -52,22 +52,21 @@ class ColorRestyler(Restyler[ColorLook, Curves]):
 
     def fit(self, look: ColorLook, frames: Tensor, labels: LabelMaps) -> Curves:
         roles = Roles.of(labels.classes, self.strengths, frames.device)
-        fits = [  # One at a time, since sums are rounded differently in a batch.
-            fit_curves(measure(frame, ids, len(labels.classes)), look.tones_for(draw).to(frames), roles, self.gamma)
-            for frame, ids, draw in zip(frames.split(1), labels.ids.split(1), labels.draws, strict=True)
-        ]
+        fits = []  # One at a time, since sums are rounded differently in a batch.
+        for frame, ids, draw in zip(frames.split(1), labels.ids.split(1), labels.draws, strict=True):
+            tones = measure(frame, ids, len(labels.classes))
+            fits.append(fit_curves(tones, look.tones_for(draw).to(tones.black), roles, self.gamma))
         return Curves(*map(torch.cat, zip(*fits, strict=True)))
 
     def apply(self, fit: Curves, frames: Tensor, labels: LabelMaps) -> Tensor:
-        amounts, results = self.strengths.amounts(labels.classes).to(frames), []
-        for row, (frame, ids) in enumerate(zip(frames, labels.ids.to(frames.device), strict=True)):
+        amounts, results = self.strengths.amounts(labels.classes).to(fit.white)[:, 0], _like(frames)
+        for row, (frame, ids, result) in enumerate(zip(frames, labels.ids.to(frames.device), results, strict=True)):
             change = keeping_lamps(fit.change(row), labels.classes)
             change = change if (amounts == 1).all() else _weakened(change, amounts)
-            result = change_by_class(frame, ids, change, sky_class(labels.classes))
+            change_by_class(frame, ids, change, result, labels.classes.sky)
             if (amounts == 0).any():  # Exactly, even at its edges.
-                result = frame.where(amounts[ids.int(), 0] == 0, result)
-            results.append(result.movedim(0, -1))
-        return (results[0][None] if len(results) == 1 else torch.stack(results)).movedim(-1, 1)
+                torch.where(amounts[ids.int()] == 0, frame, result, out=result)
+        return results
 
 
 def color_transfer(
@@ -78,6 +77,11 @@ def color_transfer(
     return restyler.restyle(restyler.prepare(photos), frames, labels)
 
 
+def _like(frames: Tensor) -> Tensor:
+    """Empty, with its channels last as files and ComfyUI have them."""
+    return frames.new_empty(len(frames), *frames.shape[2:], 3).movedim(-1, 1)
+
+
 def _weakened(change: Change, amounts: Tensor) -> Change:
-    """`amounts` `[256, 1]` is how much of the change each id takes."""
+    """`amounts` `[256]` is how much of the change each id takes."""
     return lambda pixels, ids: pixels.clamp(0, 1).lerp_(change(pixels, ids), amounts.index_select(0, ids.int()))

@@ -39,15 +39,13 @@ class Curves(NamedTuple):
         levels = _contrasted(torch.linspace(0, 1, STEPS + 1).to(contrast), contrast).clamp_(0, 1)
         exposed = exposure.exp() * levels
         table = torch.addcmul(black, white - black, exposed / (exposed + 1 - levels)).clamp_(0, 1).flatten()
-        rows = torch.arange(256, device=table.device).clamp_max(len(white) - 1)
-        starts, saturation = (rows * 3 * (STEPS + 1)).to(table), saturation.flatten()[rows]
         channel_starts = table.new_tensor([[0.5], [STEPS + 1.5], [2 * STEPS + 2.5]])  # The halves round to nearest.
 
         def look_up(pixels: Tensor, ids: Tensor) -> Tensor:
-            ids, planes = ids.int(), pixels.T
-            greyed = torch.lerp(_luma(planes), planes, saturation.index_select(0, ids)).clamp_(0, 1)
-            entries = torch.add(channel_starts, greyed, alpha=STEPS, out=greyed).add_(starts.index_select(0, ids))
-            return table.index_select(0, entries.int().flatten()).view(3, -1).T
+            rows = ids.clamp_max(len(white) - 1).int()
+            greyed = torch.lerp(_luma(pixels), pixels, saturation.flatten().index_select(0, rows)).clamp_(0, 1)
+            entries = torch.add(channel_starts, greyed, alpha=STEPS, out=greyed).int()
+            return table.index_select(0, entries.add_(rows, alpha=3 * (STEPS + 1)).flatten()).view(3, -1)
 
         return look_up
 

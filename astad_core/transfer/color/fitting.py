@@ -8,7 +8,6 @@ from torch import Tensor
 
 from ...labels.classes import ClassSet
 from ..moments import Moments
-from ..sky import sky_class
 from ..strength import Strength, legible_classes
 from .aims import Pair, object_aim, scene_light, sky_aim, surface_aim
 from .curves import Curves
@@ -37,7 +36,7 @@ class Roles(NamedTuple):
 
         light_only = {class_id for class_id, value in strength.parse(classes).items() if value is None}
         objects = light_only | classes.things
-        sky = {sky_class(classes)} - objects
+        sky = {classes.sky} - objects
         surfaces = set(range(len(classes))) - objects - sky
         return cls(mask(surfaces), mask(sky), mask(objects), mask(light_only & legible_classes(classes)))
 

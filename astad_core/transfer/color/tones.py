@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ...tensors import unit_planes
 from ..moments import Moments, class_moments, erode, image_moments
 
 TOE = 0.02  # Added before the logarithm: below it, a picture holds only noise.
@@ -25,8 +26,8 @@ class Tones(NamedTuple):
 
 
 def measure(pictures: Tensor, ids: Tensor, class_count: int) -> Tones:
-    """Of `pictures` `[B, 3, H, W]` under `ids` `[B, H, W]`, away from the labels' edges."""
-    pixels, ids = sampled(pictures).clamp(0, 1), sampled(ids).to(pictures.device)
+    """Of `pictures` `[B, 3, H, W]`, as bytes or in 0..1, under `ids` `[B, H, W]`, away from the labels' edges."""
+    pixels, ids = unit_planes(sampled(pictures)), sampled(ids).contiguous().to(pictures.device)
     logs = (pixels + TOE).log()
     brightness = logs.mean(1, keepdim=True)
     figures = torch.cat([brightness, logs - brightness], dim=1)
@@ -43,4 +44,4 @@ def as_color(figures: Tensor) -> Tensor:
 def sampled(grid: Tensor) -> Tensor:
     """An even sample of the last two dimensions."""
     stride = max(1, round(math.sqrt(grid.shape[-2] * grid.shape[-1] / SAMPLED_PIXELS)))
-    return grid[..., ::stride, ::stride].contiguous()
+    return grid[..., ::stride, ::stride]

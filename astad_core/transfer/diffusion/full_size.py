@@ -14,7 +14,6 @@ from ...prior.bank import find_bonnet
 from ..color import ColorLook, ColorRestyler
 from ..denoiser import Codec, DiffusionModel
 from ..sizing import resize, working_size
-from ..sky import sky_class
 from ..strength import LIGHT_ONLY, Strength
 from .detail import restore_detail
 
@@ -71,4 +70,4 @@ def _with_detail(decoded: Tensor, edit: Edit, frame: Tensor, labels: LabelMaps, 
     restyled = F.pad(edit.styled, (0, UNLABELLED + 1 - len(classes)))
     restyled[[class_id for class_id, own in strengths.items() if own is None]] = False
     ids = without_bonnet(labels.ids[0], classes)
-    return restore_detail(guide, ids, decoded, restyled.to(frame.device), sky_class(classes))
+    return restore_detail(guide, ids, decoded, restyled.to(frame.device), classes.sky)

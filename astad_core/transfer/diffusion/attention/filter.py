@@ -4,11 +4,11 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from ....cpu_kernels import exact_dtype
 from ..settings import AttentionFilter
 from . import portable
 from .backends import backend_for
 from .class_order import ClassOrder
-from .rows import exact_dtype
 from .threshold import attention_thresholds
 
 

@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ....cpu_kernels import exact_dtype
 from ..settings import CONTRAST
 from .class_order import ClassOrder
-from .rows import SoftmaxRows, contrast_range, exact_dtype
+from .rows import SoftmaxRows, contrast_range
 
 
 def block_from_its_mass(keys: Tensor, queries: Tensor, columns: slice) -> Iterator[tuple[slice, Tensor]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from ....cpu_kernels import SAFE_EXPONENT, exact_dtype
 from ..settings import CONTRAST
 
 # A chunk is visited several times, so it should stay in the last-level cache.
@@ -13,13 +14,7 @@ CPU_CHUNK_BYTES = 12 << 20
 CPU_CHUNK_ROWS = 128  # Enough to amortise packing the keys
 VECTOR_ROWS = 16  # Chunks are a multiple of this.
 ACCELERATOR_CHUNK_BYTES = 64 << 20
-SAFE_EXPONENT = 80  # A row whose sum lies between 2 ** -80 and 2 ** 80 has neither overflowed nor underflowed.
 ALL = slice(None)
-
-
-def exact_dtype(tokens: Tensor) -> torch.dtype:
-    """Typical weights are below float16's normal range, so they are handled in float32 at least."""
-    return torch.promote_types(tokens.dtype, torch.float32)
 
 
 class SoftmaxRows:
