@@ -26,6 +26,7 @@ from astad_core.prior.infer import best_class, infer_prior
 from astad_core.prior.learning import BANK_FRAMES, spread_frames
 from astad_core.prior.matching import agree_with_peers, discriminant
 from astad_core.scores.segmentation import ConfusionMatrix
+from astad_core.tensors import as_unit
 
 SCORED_SIZE = (512, 1024)
 AUTHORS_SIZE = (518, 1036)
@@ -43,7 +44,7 @@ def remembering(encoder: Encoder, count: int) -> Encoder:
 
 def at_authors_size(frames: Frames) -> Frames:
     for picture, ids in frames:
-        resized = F.interpolate(picture[None], AUTHORS_SIZE, mode="bicubic", antialias=True)[0]
+        resized = F.interpolate(as_unit(picture)[None], AUTHORS_SIZE, mode="bicubic", antialias=True)[0]
         yield resized, resize_labels(ids[None], AUTHORS_SIZE)[0]
 
 

@@ -4,7 +4,6 @@ import argparse
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -28,6 +27,7 @@ from ..labels.stored import StoredLabels, read_stored
 from ..labels.survey import Survey, survey_dataset
 from ..labels.table_draft import write_blank_draft, write_draft
 from ..labels.turned import labels_for
+from ..threads import on_every_core
 from .options import add_dataset_options, dataset_from
 
 OVERLAYS = 8
@@ -155,8 +155,7 @@ def _draw_readings(frame: Frame, folder: Path) -> None:
 def _draw(pictures: dict[Path, Callable[[], Pixels]]) -> None:
     for path in pictures:
         require_replaceable(path, "check")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda path: write_png(path, pictures[path](), {"Software": mark("check")}), pictures))
+    list(on_every_core(lambda path: write_png(path, pictures[path](), {"Software": mark("check")}), pictures))
 
 
 def _draft_table(output: Path, write: Callable[[Path], None]) -> None:

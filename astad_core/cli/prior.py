@@ -4,17 +4,18 @@ import argparse
 from itertools import compress
 from pathlib import Path
 
-from ..devices import default_device
 from ..errors import AstadError
 from ..images import Pixels, read_image
+from ..jobs.styling import local_prior
 from ..labels.checks import require_same_classes
 from ..labels.dataset import Dataset, open_dataset
 from ..labels.formats import AUTO
 from ..labels.maps import resize_labels
 from ..prior.bank import PrototypeBank, load_bank, save_bank, with_new_classes
-from ..prior.encoder import ENCODERS, PATCH_BUDGET, Encoder, load_encoder
+from ..prior.cached import CachedPrior
+from ..prior.encoder import ENCODERS, PATCH_BUDGET, Encoder
 from ..prior.infer import MATCHINGS, infer_prior
-from ..prior.learning import BANK_FRAMES, learn_bank, spread_frames
+from ..prior.learning import BANK_FRAMES, spread_frames
 from ..tensors import from_pixels
 from ..transfer.photos import PHOTO_MEGAPIXELS
 from ..transfer.sizing import shrink_to
@@ -56,7 +57,8 @@ def run(args: argparse.Namespace) -> int:
         raise AstadError(f"--save-bank must name a .safetensors file, not {args.save_bank}.")
     if args.save_bank and args.save_bank.exists():
         _refuse_unless_bank(args.save_bank)
-    encoder, bank = _saved_bank(args) if args.bank.is_file() else _dataset_bank(args)
+    bank = _bank(args, prior := local_prior())
+    encoder = prior.encoder(args.encoder or bank.encoder_name)
     encoder.patch_budget = args.patches
     if args.labelled:
         bank = _with_labelled(encoder, bank, open_dataset(args.labelled, args.labelled_format), args.output)
@@ -66,8 +68,8 @@ def run(args: argparse.Namespace) -> int:
     def label(photo: Path) -> Pixels:
         """At the size at which restyling sees the photo, so that an untouched map corrects nothing there."""
         picture = from_pixels(read_image(photo))
-        prior = infer_prior(encoder, bank, shrink_to(picture[None], PHOTO_MEGAPIXELS)[0], args.matching)
-        return resize_labels(prior.best[None], (picture.shape[1], picture.shape[2]))[0].numpy()
+        maps = infer_prior(encoder, bank, shrink_to(picture[None], PHOTO_MEGAPIXELS)[0], args.matching)
+        return resize_labels(maps.best[None], (picture.shape[1], picture.shape[2]))[0].numpy()
 
     return write_maps(paths, label, bank.classes)
 
@@ -88,15 +90,11 @@ def _refuse_unless_bank(path: Path) -> None:
         raise AstadError(f"{path} exists and is not a bank. Give --save-bank another name.") from None
 
 
-def _saved_bank(args: argparse.Namespace) -> tuple[Encoder, PrototypeBank]:
-    bank = load_bank(args.bank)
-    return load_encoder(args.encoder or bank.encoder_name).to(default_device()), bank
-
-
-def _dataset_bank(args: argparse.Namespace) -> tuple[Encoder, PrototypeBank]:
+def _bank(args: argparse.Namespace, prior: CachedPrior) -> PrototypeBank:
+    if args.bank.is_file():
+        return load_bank(args.bank)
     if args.frames < 1:
         raise AstadError("--frames must be at least 1.")
     dataset = dataset_from(args, args.bank)
     refuse_inside(args.output, dataset.folders)
-    encoder = load_encoder(args.encoder or ENCODERS[0]).to(default_device())
-    return encoder, learn_bank(encoder, dataset, args.frames, progress_bar("Bank"))
+    return prior.bank(dataset, args.frames, args.encoder or ENCODERS[0], progress_bar("Bank"))

@@ -4,13 +4,13 @@ import statistics
 import threading
 from bisect import bisect_right
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 from ..errors import AstadError
 from ..images import Pixels
+from ..threads import on_every_core
 from .continuity import likeness, thumbnail
 from .folders import Confine, anywhere
 from .frame import Frame
@@ -118,8 +118,7 @@ class _Sequence:
                 return None
             return thumbnail(image)
 
-        with ThreadPoolExecutor() as pool:
-            return list(pool.map(look, indices))
+        return list(on_every_core(look, indices))
 
 
 def _main_view(cameras: dict[str, Frame]) -> Frame:

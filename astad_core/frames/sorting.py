@@ -3,11 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ..errors import AstadError
+from ..threads import on_every_core
 from .folders import Confine
 from .listing import File, Listing, spread
 from .texture import Texture, texture_of
@@ -102,8 +102,7 @@ def _textures(
     """One texture for the whole group if its samples agree. Otherwise its parts are looked at in turn."""
     partings = [_grouped(group, key) for key in ways]
     samples = [part[0].files[0] for parts in partings for part in spread(parts, SAMPLES)] + spread(group[0].files, 3)
-    with ThreadPoolExecutor(SAMPLES) as pool:
-        votes = Counter(filter(None, pool.map(look, dict.fromkeys(samples))))
+    votes = Counter(filter(None, on_every_core(look, dict.fromkeys(samples))))
     parts = next((parts for parts in partings if 1 < len(parts) <= MAX_PARTS), None)
     if len(votes) > 1 and parts:
         for part in parts:

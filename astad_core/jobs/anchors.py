@@ -16,6 +16,7 @@ from ..frames.clips import Clips
 from ..frames.frame import Frame
 from ..labels.dataset import Dataset
 from ..labels.maps import Anchor, Draw
+from ..tensors import as_planes
 from .frame_reading import read_frame
 
 SPACING = 24  # Instants between anchors: about a second of video
@@ -56,8 +57,8 @@ class Anchors:
     def _read_anchor(self, frame: Frame, stamps: Sequence[tuple[int, int]]) -> Anchor:
         rgb, ids = read_frame(self.dataset, frame)
         stride = math.ceil(math.sqrt(ids.size / ANCHOR_PIXELS))
-        small_rgb, small_ids = (torch.from_numpy(part[::stride, ::stride].copy()) for part in (rgb, ids))
-        return Anchor(small_rgb.movedim(-1, 0), small_ids)
+        small_rgb, small_ids = (part[::stride, ::stride].copy() for part in (rgb, ids))
+        return Anchor(as_planes(small_rgb), torch.from_numpy(small_ids))
 
 
 def anchor_weights(place: int) -> dict[int, float]:

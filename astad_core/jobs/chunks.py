@@ -1,7 +1,6 @@
 """Reading a few frames at a time, with a record of exactly which files were read."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from ..images import Pixels, open_image
 from ..labels.dataset import Dataset
 from ..labels.maps import LabelMaps
 from ..tensors import as_planes
+from ..threads import on_every_core
 from .anchors import anchors_of
 from .frame_reading import read_frame
 
@@ -77,8 +77,7 @@ def read_chunk(dataset: Dataset, frames: Sequence[Frame]) -> Chunk:
         except (AstadError, OSError) as error:
             return str(error)
 
-    with ThreadPoolExecutor() as pool:
-        results = dict(zip(frames, pool.map(read, frames), strict=True))
+    results = dict(zip(frames, on_every_core(read, frames), strict=True))
     failures = {frame.name: result for frame, result in results.items() if isinstance(result, str)}
     return Chunk(dataset, [result for result in results.values() if isinstance(result, Source)], failures)
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -20,6 +19,7 @@ from ..scores.gap import measure_gaps
 from ..scores.gap_features import Labelled, as_measured
 from ..scores.gap_report import verdict
 from ..tensors import as_planes
+from ..threads import on_every_core
 from ..transfer.photos import Photos
 from .folder_photos import PHOTOS_NAME
 from .frame_reading import read_frame
@@ -28,7 +28,6 @@ from .output import OutputFolder
 GAP_NAME = "gap.json"
 VERSION = 1
 SAMPLE = 16
-READERS = 4  # Each holds two frames at full size.
 
 
 def job_gap(folder: OutputFolder, photos: Photos) -> dict[str, Any]:
@@ -54,8 +53,7 @@ def _measured(folder: OutputFolder, frames: Sequence[Frame], photos: Photos) -> 
         restyled = read_image(folder.files.path(folder.tree.pictures(frame)[0]))
         return [as_measured(as_planes(picture), torch.from_numpy(ids)) for picture in (rgb, restyled)]
 
-    with ThreadPoolExecutor(READERS) as pool:
-        pairs = list(pool.map(before_and_after, frames))
+    pairs = list(on_every_core(before_and_after, frames))
     real = [(photo.pixels, photo.labels) for photo in photos.items]
     gaps = measure_gaps([[pair[side] for pair in pairs] for side in (0, 1)], real, photos.classes)
     before, after = gaps.datasets

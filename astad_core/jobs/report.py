@@ -17,6 +17,7 @@ from ..pages import write_page
 from ..scores.frame import MEANINGS, Scores, overall
 from ..scores.gap import MEANING
 from ..tensors import to_pixels
+from ..threads import on_every_core
 from ..transfer.photos import Photo, Photos
 from .folder_gap import job_gap
 from .folder_photos import PHOTOS_NAME, kept_photos
@@ -45,8 +46,9 @@ def write_report(folder: OutputFolder) -> None:
     def pair(name: str) -> dict[str, Any]:
         return {"name": name, "scores": scores[name], "pictures": _before_and_after(folder, name)}
 
-    with ThreadPoolExecutor() as pool:
-        pairs = {heading: list(pool.map(pair, names)) for heading, names in sections.items()}
+    with ThreadPoolExecutor(1) as beside:  # Loading the gap's model leaves the other cores idle.
+        pairs = {heading: beside.submit(list, on_every_core(pair, names)) for heading, names in sections.items()}
+        gap = job_gap(folder, photos) if photos and scores else None
     write_page(
         folder.book(REPORT_NAME),
         Path(__file__).with_name(REPORT_NAME),
@@ -55,9 +57,9 @@ def write_report(folder: OutputFolder) -> None:
         scores=_distributions(list(scores.values())),
         looks=_looks(photos, manifest) if photos else [],
         classes=_legend(photos.classes) if photos else {},
-        gap=job_gap(folder, photos) if photos and scores else None,
+        gap=gap,
         gap_meaning=MEANING,
-        sections=pairs,
+        sections={heading: drawn.result() for heading, drawn in pairs.items()},
         settings={key: shown(value, limit=None) for key, value in manifest["settings"].items()},
     )
 

@@ -1,7 +1,6 @@
 """Scoring restyled frames and writing them out."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from ..errors import AstadError
 from ..labels.maps import LabelMaps
 from ..scores.frame import Scores, frame_scores, overall
 from ..tensors import as_planes, to_pixels
+from ..threads import on_every_core
 from ..transfer.fidelity import is_blank
 from ..transfer.inputs import check_frames
 from .chunks import Chunk, Source
@@ -53,8 +53,7 @@ class Outcome:
         """Write on every core."""
         for name, error in self.failures.items():
             folder.records.add_failure(name, error)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(partial(_save, folder, folder.bank.identity()), self.fresh))
+        list(on_every_core(partial(_save, folder, folder.bank.identity()), self.fresh))
 
     def __str__(self) -> str:
         counts = f"This chunk: {len(self.fresh)} restyled, {self.done_before} done before, {len(self.failures)} failed."

@@ -18,7 +18,7 @@ from ..prior.bank import PrototypeBank, build_bank, load_bank
 from ..prior.cached import CachedPrior
 from ..prior.encoder import ENCODERS, load_encoder
 from ..progress import SILENT, Watcher
-from ..tensors import as_planes, as_unit, to_pixels
+from ..tensors import as_planes, to_pixels
 from ..transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
 from ..transfer.methods import method_name
 from ..transfer.photos import COMBINATIONS, labelled_by, read_photo, unlabelled_photos
@@ -79,6 +79,6 @@ class Styling:
         """RGB `[H, W, 3]` with class ids `[H, W]`. Without a saved bank, the classes are learnt from this frame."""
         frame, labels = as_planes(rgb), LabelMaps(torch.from_numpy(ids)[None], classes, (name,))
         self.restyler.strengths.parse(classes)  # A typing mistake should not wait for the bank.
-        prior, pairs = local_prior(), [(as_unit(frame), labels.ids[0])]
+        prior, pairs = local_prior(), [(frame, labels.ids[0])]
         look = self.look(prior, lambda: build_bank(prior.encoder(ENCODERS[0]), pairs, classes), watcher)
         return to_pixels(self.restyler.restyle(look, frame[None], labels)[0])

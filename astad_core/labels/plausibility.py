@@ -1,7 +1,6 @@
 """Signs that labels which decode without an error are wrong all the same."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from ..frames.folders import Confine, anywhere
 from ..frames.frame import Frame
 from ..frames.listing import spread
 from ..images import Pixels, read_image
+from ..threads import on_every_core
 from .classes import CITYSCAPES, ClassSet
 from .dataset import Dataset
 from .decode import read_with_format
@@ -66,8 +66,7 @@ def read_checked_frame(
 
 def dataset_doubts(dataset: Dataset) -> list[Doubt]:
     frames = spread([frame for frame in dataset.frames if frame.label], CHECKED_FRAMES)
-    with ThreadPoolExecutor() as pool:
-        checked = list(filter(None, pool.map(partial(_checked, dataset), frames)))
+    checked = list(filter(None, on_every_core(partial(_checked, dataset), frames)))
     return list(_doubts(checked, dataset.label_format, dataset.root))
 
 

@@ -1,8 +1,6 @@
 """Read every frame of a dataset, and collect what is wrong with it and what it holds."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,13 +11,12 @@ from PIL import Image
 from ..errors import AstadError
 from ..frames.frame import Frame
 from ..images import is_flat
+from ..threads import on_every_core
 from .checks import SizeMismatchError
 from .dataset import Dataset
 from .edges import edge_fit, is_misplaced
 from .formats import Value
 from .meaning import MisfitError, NothingLabelledError
-
-MAX_THREADS = 16
 
 
 @dataclass
@@ -49,13 +46,12 @@ class _Measured:
 
 def survey_dataset(dataset: Dataset, on_frame: Callable[[], object]) -> Survey:
     survey = Survey()
-    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
-        for frame, result in zip(dataset.frames, pool.map(partial(_measure, dataset), dataset.frames), strict=True):
-            if isinstance(result, _Measured):
-                _count(survey, frame, result, len(dataset.classes))
-            else:
-                _record(survey, result)
-            on_frame()
+    for frame, result in zip(dataset.frames, on_every_core(partial(_measure, dataset), dataset.frames), strict=True):
+        if isinstance(result, _Measured):
+            _count(survey, frame, result, len(dataset.classes))
+        else:
+            _record(survey, result)
+        on_frame()
     return survey
 
 

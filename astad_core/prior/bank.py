@@ -16,6 +16,7 @@ from ..labels.checks import require_same_size
 from ..labels.classes import UNLABELLED, ClassSet
 from ..labels.maps import resize_labels
 from ..storage import TensorFile
+from ..tensors import as_unit
 from .encoder import Encoder, last_layer
 from .matching import discriminant
 from .night import at_night
@@ -117,7 +118,7 @@ class BankSums:
 
 @torch.no_grad()
 def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classes: ClassSet) -> PrototypeBank:
-    """Summarise (RGB `[3, H, W]` in 0..1, ids `[H, W]` uint8) pairs, holding one at a time."""
+    """Summarise (RGB `[3, H, W]` as bytes or in 0..1, ids `[H, W]` uint8) pairs, holding one at a time."""
     sums = BankSums(classes)
     for number, (picture, ids) in enumerate(frames, 1):
         require_same_size(picture.shape[1:], ids.shape, "A frame")
@@ -126,7 +127,7 @@ def build_bank(encoder: Encoder, frames: Iterable[tuple[Tensor, Tensor]], classe
             continue
         sums.add(encoder(picture, FRAME_PATCHES), ids)
         if number % NIGHT_EVERY == 0:
-            sums.add(encoder(at_night(picture, ids, classes, number), NIGHT_PATCHES), ids, is_copy=True)
+            sums.add(encoder(at_night(as_unit(picture), ids, classes, number), NIGHT_PATCHES), ids, is_copy=True)
     return sums.bank(encoder.name)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from ..errors import AstadError
 from ..labels.classes import UNLABELLED
 from ..labels.maps import resize_labels
+from ..tensors import as_unit
 from .bank import PrototypeBank
 from .edges import bilinear_maps, guided_maps
 from .encoder import Encoder, last_layer, patch_grid
@@ -32,7 +33,7 @@ class PriorMap:
 
 @torch.no_grad()
 def infer_prior(encoder: Encoder, bank: PrototypeBank, photo: Tensor, matching: str = "whitened") -> PriorMap:
-    """Label an RGB photo `[3, H, W]` in 0..1. The result depends on no other photo."""
+    """Label an RGB photo `[3, H, W]`, as bytes or in 0..1. The result depends on no other photo."""
     if matching not in MATCHINGS:
         raise AstadError(f"{matching!r} is not a way of matching. Choose one of: {', '.join(MATCHINGS)}.")
     if encoder.name != bank.encoder_name:
@@ -72,7 +73,7 @@ def _whitened(bank: PrototypeBank, features: Tensor, photo: Tensor, size: tuple[
     known = bank.counts.nonzero()[:, 0]
     patches, (weights, biases) = features.flatten(0, 1), bank.discriminant
     scores = agree_with_peers((patches @ weights + biases)[:, known], last_layer(patches))
-    maps = bilinear_maps(guided_maps(scores.T.unflatten(1, features.shape[:2]), photo.float().cpu()), size)
+    maps = bilinear_maps(guided_maps(scores.T.unflatten(1, features.shape[:2]), as_unit(photo).float().cpu()), size)
     best, first, second = best_class(known[known < len(bank.classes)], maps)
     bonnet = next(maps, torch.tensor(-torch.inf))  # The last row, where the frames showed one.
     lead = first - second.maximum(bonnet)

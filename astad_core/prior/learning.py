@@ -14,7 +14,7 @@ from ..frames.frame import Frame
 from ..images import is_flat
 from ..labels.dataset import Dataset
 from ..progress import Track, untracked
-from ..tensors import from_pixels
+from ..tensors import as_planes
 from .bank import PrototypeBank, build_bank
 from .encoder import Encoder
 
@@ -39,7 +39,7 @@ def origin_of(dataset: Dataset, count: int) -> dict[str, Any]:
 def spread_frames(
     dataset: Dataset, count: int, on_frame: Callable[[Frame], None] = lambda frame: None
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Up to `count` evenly spread frames, for `build_bank`. An unreadable or flat one gives way to the next."""
+    """Up to `count` evenly spread frames as bytes, with their ids. An unreadable or flat one gives way to the next."""
     count = min(count, len(dataset))
     failure, found = None, False
     for part in range(count):
@@ -54,7 +54,7 @@ def spread_frames(
                 continue
             found = True
             on_frame(frame)
-            yield from_pixels(rgb), torch.tensor(ids)
+            yield as_planes(rgb), torch.tensor(ids)
             break
     if failure and not found:
         raise AstadError(f"No frame of {dataset.root} could be read. {failure}")

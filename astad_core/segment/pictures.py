@@ -1,7 +1,7 @@
 """Labelled pictures at the working size, and which classes each one shows."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..images import Pixels
 from ..labels.classes import UNLABELLED
 from ..labels.dataset import Dataset
 from ..progress import Track
+from ..threads import on_every_core
 from .sizes import network_size
 
 CACHE_BYTES = 2**30
@@ -55,11 +56,8 @@ class Pictures:
             ids = self[index][1]
             return np.bincount(ids.ravel(), minlength=UNLABELLED)[:class_count] / ids.size
 
-        pool = ThreadPoolExecutor()
-        try:
-            found = list(track(pool.map(shares_of, range(len(self))), len(self)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with closing(on_every_core(shares_of, range(len(self)))) as shares:  # A cancellation drops the rest.
+            found = list(track(shares, len(self)))
         self.shares = np.array(found, np.float32).reshape(len(self), class_count)
 
     @cached_property

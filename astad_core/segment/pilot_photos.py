@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -17,6 +16,7 @@ from ..frames.listing import spread
 from ..images import Pixels, read_image, write_png
 from ..labels.dataset import Dataset, open_dataset
 from ..labels.manifest import MANIFEST_NAME, manifest_header
+from ..threads import on_every_core
 from .lessons import Lessons
 from .stages import Reporter
 
@@ -69,14 +69,13 @@ def labelled_by_prior(lessons: Lessons, folder: Path, reporter: Reporter) -> Dat
 
 
 def _unlike(items: Sequence[Item], read: Callable[[Item], Pixels], photos: Sequence[Path]) -> list[Item]:
-    with ThreadPoolExecutor() as pool:
-        others = np.stack(list(pool.map(lambda photo: _thumbnail(read_image(photo)), photos)))  # [P, values]
-        limits = SAME_PICTURE * others.std(1) + 1
+    others = np.stack(list(on_every_core(lambda photo: _thumbnail(read_image(photo)), photos)))  # [P, values]
+    limits = SAME_PICTURE * others.std(1) + 1
 
-        def is_new(item: Item) -> bool:
-            return bool((np.sqrt(np.square(others - _thumbnail(read(item))).mean(1)) > limits).all())
+    def is_new(item: Item) -> bool:
+        return bool((np.sqrt(np.square(others - _thumbnail(read(item))).mean(1)) > limits).all())
 
-        return list(compress(items, pool.map(is_new, items)))
+    return list(compress(items, on_every_core(is_new, items)))
 
 
 def _thumbnail(rgb: Pixels) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -13,6 +12,7 @@ from ..errors import AstadError
 from ..frames.listing import spread
 from ..images import read_image
 from ..tensors import as_planes
+from ..threads import on_every_core
 from .looks import THUMBNAIL, group_looks, is_featureless, light_of, thumbnail
 
 CHOSEN_PHOTOS = 8
@@ -25,8 +25,7 @@ LAYOUT = (3, 4)  # Rows and columns of the cells in which a photo is compared wi
 def choose_photos(photos: Sequence[Path], count: int) -> list[Path]:
     """At most `count` of `photos`, in their order. Each look gets its share, and a black or flat photo is left out."""
     candidates = spread(photos, MAX_CANDIDATES)
-    with ThreadPoolExecutor() as pool:
-        thumbnails = list(pool.map(_thumbnail, candidates))
+    thumbnails = list(on_every_core(_thumbnail, candidates))
     blank = [path.name for path, small in zip(candidates, thumbnails, strict=True) if small is None]
     usable = [(path, small) for path, small in zip(candidates, thumbnails, strict=True) if small is not None]
     if blank and not usable:

@@ -12,7 +12,6 @@ from ..labels.maps import Anchor, LabelMaps
 from ..prior.bank import PrototypeBank
 from ..prior.encoder import Encoder
 from ..prior.infer import infer_prior
-from ..tensors import as_unit
 
 _labelled_anchors: WeakKeyDictionary[Anchor, tuple[PrototypeBank, Anchor]] = WeakKeyDictionary()
 
@@ -35,14 +34,14 @@ def with_inferred_labels(
         if anchor not in _labelled_anchors or _labelled_anchors[anchor][0] is not bank:
             _labelled_anchors[anchor] = (
                 bank,
-                Anchor(anchor.frame, infer_prior(encoder, bank, as_unit(anchor.frame)).best),
+                Anchor(anchor.frame, infer_prior(encoder, bank, anchor.frame).best),
             )
         return _labelled_anchors[anchor][1]
 
     ids = labels.ids.clone()
     for row in lacking:
         is_variant = row - 1 in lacking and torch.equal(frames[row], frames[row - 1])
-        ids[row] = ids[row - 1] if is_variant else infer_prior(encoder, bank, as_unit(frames[row])).best
+        ids[row] = ids[row - 1] if is_variant else infer_prior(encoder, bank, frames[row]).best
     anchors = tuple({labelled(anchor): weight for anchor, weight in own.items()} for own in labels.anchors)
     return replace(
         labels, ids=ids, anchors=anchors, classes=bank.classes if len(lacking) == len(ids) else labels.classes

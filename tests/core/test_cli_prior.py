@@ -7,7 +7,6 @@ from PIL import Image
 from support.literal_prior import tiny_encoder
 from support.prior_scenes import block_scene, write_dataset, write_picture
 
-from astad_core.cli import prior
 from astad_core.cli.main import main
 from astad_core.images import read_image, write_png
 from astad_core.labels.decode import read_labels
@@ -16,8 +15,9 @@ BUS = 15
 
 
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch):
-    monkeypatch.setattr(prior, "load_encoder", tiny_encoder)
+def workspace(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("astad_core.jobs.styling.load_encoder", tiny_encoder)
+    monkeypatch.setenv("ASTAD_PRIOR_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.chdir(tmp_path)
     write_dataset(Path("sim"), 2)
     write_picture(Path("photos/Straße 1.v2.PNG"), block_scene(5, 101, 203)[0])
