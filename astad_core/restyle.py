@@ -14,6 +14,7 @@ from .images import read_image
 from .jobs.styling import Styling, local_prior, pick_photos
 from .labels.classes import ClassSet
 from .labels.dataset import Dataset, open_dataset
+from .labels.decode import read_labels
 from .labels.formats import AUTO
 from .labels.maps import LabelMaps
 from .labels.plausibility import read_checked_labels
@@ -41,6 +42,7 @@ class Restyle:
         max_photos: int = CHOSEN_PHOTOS,
         seed: int = 0,
         label_format: str = AUTO,
+        trust_labels: bool = False,
         **options: Any,
     ) -> None:
         if options and not isinstance(method, str):
@@ -55,6 +57,7 @@ class Restyle:
         # Pooling would give a frame the same look in every epoch.
         varied = replace(self._look.photos, combination="hallucinate")
         self._random_look = self._look if combine else self.restyler.prepare(varied)
+        self._read_labels = read_labels if trust_labels else read_checked_labels
         self._label_format = label_format if isinstance(source, Path) else source.format_name
 
     @property
@@ -74,7 +77,7 @@ class Restyle:
         if isinstance(image, str | PathLike):
             image = read_image(Path(image))
         if isinstance(labels, str | PathLike):
-            labels, found = read_checked_labels(Path(labels), self._label_format)
+            labels, found = self._read_labels(Path(labels), self._label_format)
             self._look.photos.check_classes(found)
         frames = as_frames(image)
         ids = as_ids(labels, len(self.classes))

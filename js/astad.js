@@ -4,7 +4,7 @@ import { app } from "../../scripts/app.js";
 import { Compare } from "./compare.js";
 import { Editor } from "./editor.js";
 import { element } from "./element.js";
-import { allNodes, attach, nodeRunningAs } from "./host.js";
+import { allNodes, attach, nodeRunningAs, widgetOf } from "./host.js";
 import { Job } from "./job.js";
 import { explainDroppedMask } from "./masks.js";
 import { Note } from "./note.js";
@@ -19,12 +19,22 @@ function addViewer(node, view) {
   node.setSize(VIEWER_SIZE);
 }
 
-const VIEWS = {
+// A workflow that was saved without `trust_labels` has the upload button's value in its place.
+function keepTrustBoolean(node) {
+  const [widget, earlier] = [widgetOf(node, "trust_labels"), node.onConfigure];
+  node.onConfigure = function (...values) {
+    earlier?.apply(this, values);
+    widget.value = widget.value === true;
+  };
+}
+
+const SET_UP = {
   ASTADBuildBank: addNote,
   ASTADCompare: (node) => addViewer(node, new Compare()),
   ASTADCorrectLabels: (node) => addViewer(node, new Editor(node)),
   ASTADDinoPriorExtractor: addNote,
   ASTADGap: (node) => attach(node, new Note(true), 64),
+  ASTADLoadLabels: keepTrustBoolean,
   ASTADLoadPhotos: (node) => attach(node, new Uploads(node), 104, 104),
   ASTADOpenDataset: addNote,
   ASTADSaveDataset: (node) => attach(node, new Job(), 120),
@@ -69,7 +79,7 @@ app.registerExtension({
   },
 
   nodeCreated(node) {
-    VIEWS[node.comfyClass]?.(node);
+    SET_UP[node.comfyClass]?.(node);
   },
 
   // Coming back to a workflow's tab rebuilds its nodes. Inside a subgraph, the key is "subgraph id:node id".

@@ -11,12 +11,13 @@ from ..astad_core.files import file_stamp
 from ..astad_core.frames.folders import list_photos
 from ..astad_core.images import IMAGE_SUFFIXES
 from ..astad_core.images.video import VIDEO_SUFFIXES
+from ..astad_core.labels.decode import read_labels
 from ..astad_core.labels.maps import LabelMaps
 from ..astad_core.labels.plausibility import read_checked_labels
 from ..astad_core.transfer.choosing import CHOSEN_PHOTOS, MAX_PHOTOS, choose_photos
 from ..astad_core.transfer.photos import read_photo
 from .paths import confine_read, label_format_of, readable_path, table_stamp
-from .sockets import CATEGORY, LABELS, label_format_inputs, to_image
+from .sockets import CATEGORY, LABELS, label_format_inputs, to_image, trust_labels_input
 
 
 class LoadLabels(io.ComfyNode):
@@ -33,6 +34,7 @@ class LoadLabels(io.ComfyNode):
             inputs=[
                 io.Combo.Input("image", options=files, upload=io.UploadType.image, tooltip="The label file."),
                 *label_format_inputs(),
+                trust_labels_input(),
             ],
             outputs=[LABELS.Output("labels", tooltip="A class for every pixel.")],
         )
@@ -47,11 +49,12 @@ class LoadLabels(io.ComfyNode):
         return file_stamp(Path(folder_paths.get_annotated_filepath(image))), table_stamp(table)
 
     @classmethod
-    def execute(cls, image: str, label_format: str, table: str) -> io.NodeOutput:
+    def execute(cls, image: str, label_format: str, table: str, trust_labels: bool = False) -> io.NodeOutput:
         if not folder_paths.exists_annotated_filepath(image):
             raise AstadError(f"`image`: {image!r} is not in the input folder. Upload it.")
         path = Path(folder_paths.get_annotated_filepath(image))
-        ids, classes = read_checked_labels(path, label_format_of(label_format, table), confine_read)
+        read = read_labels if trust_labels else read_checked_labels
+        ids, classes = read(path, label_format_of(label_format, table), confine_read)
         return io.NodeOutput(LabelMaps(torch.tensor(ids)[None], classes, (path.stem,)))
 
 

@@ -23,7 +23,7 @@ from .paths import confine_write, writable_path
 from .provenance import ComfyHost, UpstreamError
 from .publishing import temporary_path
 from .restyled import RestyledLabels, known_scores
-from .sockets import CATEGORY, CHUNK, LABELS, SAVE_DATASET, from_image
+from .sockets import CATEGORY, CHUNK, LABELS, SAVE_DATASET, from_image, trust_labels_input
 
 Switches = Mapping[str, list[bool]]
 
@@ -68,13 +68,7 @@ class SaveDataset(io.ComfyNode):
                     tooltip="Write the source's own tree with only its pictures replaced, so that depth, boxes and "
                     "every other file come along. Off: images/ and labels/.",
                 ),
-                io.Boolean.Input(
-                    "trust_labels",
-                    default=False,
-                    optional=True,
-                    advanced=True,
-                    tooltip="Skip the check that the labels fit their pictures.",
-                ),
+                trust_labels_input(),
             ],
         )
 

@@ -90,6 +90,11 @@ def label_format_inputs() -> list[io.Input]:
     ]
 
 
+def trust_labels_input() -> io.Boolean.Input:
+    tooltip = "Skip the checks that the labels are being read rightly and fit their pictures."
+    return io.Boolean.Input("trust_labels", default=False, optional=True, advanced=True, tooltip=tooltip)
+
+
 def restyled_outputs() -> list[io.Output]:
     return [
         io.Image.Output("image", tooltip="The restyled frames, at their own size."),

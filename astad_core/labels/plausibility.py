@@ -41,7 +41,7 @@ class Doubt:
 
 def require_plausible(dataset: Dataset) -> None:
     """Refuse a dataset whose labels are surely being misread. It costs the reading of a few frames."""
-    _refuse(dataset_doubts(dataset), HOW_TO_OVERRULE)
+    _refuse(dataset_doubts(dataset))
 
 
 def read_checked_labels(path: Path, label_format: str = AUTO, confine: Confine = anywhere) -> tuple[Pixels, ClassSet]:
@@ -60,7 +60,7 @@ def read_checked_frame(
     rgb = read_image(image)
     ids = labels_for(rgb, decode(stored, chosen), image, label)
     if not trust_labels:
-        _refuse(list(_doubts([_Checked(stored, ids, edge_fit(rgb, ids))], chosen, label)), HOW_TO_OVERRULE)
+        _refuse(list(_doubts([_Checked(stored, ids, edge_fit(rgb, ids))], chosen, label)))
     return rgb, ids, chosen.classes
 
 
@@ -79,9 +79,9 @@ def _checked(dataset: Dataset, frame: Frame) -> _Checked | None:
         return None
 
 
-def _refuse(doubts: Sequence[Doubt], ending: str = "") -> None:
+def _refuse(doubts: Sequence[Doubt]) -> None:
     if grave := [doubt.message for doubt in doubts if doubt.is_grave]:
-        raise AstadError("\n".join(grave) + ending)
+        raise AstadError("\n".join(grave) + HOW_TO_OVERRULE)
 
 
 def _doubts(checked: Sequence[_Checked], label_format: LabelFormat, source: Path) -> Iterator[Doubt]:

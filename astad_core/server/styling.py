@@ -73,7 +73,8 @@ class ServedStyling:
             labels, manifest = f"labels/{safe_name(name)}.png", json.dumps(manifest_header(classes)).encode()
             folder = client.upload({"frame.png": png_bytes(rgb), labels: png_bytes(ids), MANIFEST_NAME: manifest})
             set_inputs(graph, "LoadImage", image=f"{folder}/frame.png{TEMPORARY}")
-            set_inputs(graph, "ASTADLoadLabels", image=f"{folder}/{labels}{TEMPORARY}")
+            # The command has checked them already, or was told not to.
+            set_inputs(graph, "ASTADLoadLabels", image=f"{folder}/{labels}{TEMPORARY}", trust_labels=True)
             outputs = client.wait(client.submit(graph), relay_progress(graph, watcher))
             relay_notes(graph, outputs, watcher)
             return np.array(Image.open(io.BytesIO(client.download(outputs[save]["images"][0]))))

@@ -46,6 +46,16 @@ def test_a_missing_checkpoint_never_swaps_the_method(astad, inputs, tmp_path):
     assert not (tmp_path / "out.png").exists()
 
 
+def test_labels_that_the_user_trusts_are_not_refused_by_the_server(astad, inputs, tmp_path):
+    for name, pixels in zip(("frame", "ids"), street_scene(1, "day", 192, 96), strict=True):
+        write_png(tmp_path / f"{name}.png", pixels[::-1])
+    arguments = (tmp_path / "frame.png", tmp_path / "ids.png", *inputs[2:], "--label-format", "trainids")
+    arguments += ("--method", "color", "-o", tmp_path / "out.png")
+    status, said = astad("transfer", *arguments)
+    assert (status, "set --trust-labels" in said) == (1, True), said
+    assert astad("transfer", *arguments, "--trust-labels")[0] == 0
+
+
 def test_bad_input_is_named(astad, inputs, tmp_path):
     frame, _, *rest = inputs
     write_png(tmp_path / "small.png", np.full((9, 9), 255, np.uint8))

@@ -65,6 +65,14 @@ def test_a_workflow_survives_saving_and_an_output_picture_brings_it_back(page, s
     assert page.prompt() == edited
 
 
+def test_the_upload_buttons_saved_value_does_not_reach_a_later_widget(page):
+    workflow = page.template("color")
+    (loader,) = (node for node in workflow["nodes"] if node["type"] == "ASTADLoadLabels")
+    loader["widgets_values"] = ["labels.png", "gta5", "", "image"]  # As the page saves version 0.1.0's node
+    page.load(workflow)
+    assert [page.value("ASTADLoadLabels", name) for name in ("label_format", "trust_labels")] == ["gta5", False]
+
+
 def test_help_fits_its_panel(page, tmp_path):
     page.open("color")
     page.tab.evaluate("() => app.canvas.selectNode(app.rootGraph.findNodesByType('ASTADDinoPriorExtractor')[0])")
