@@ -14,13 +14,13 @@ from ..threads import on_every_core
 from .continuity import likeness, thumbnail
 from .folders import Confine, anywhere
 from .frame import Frame
-from .listing import spread
 from .rigs import Instant, Rig, find_rigs
 
 VIDEO_LIKENESS = 0.52  # Neighbours in a drive score 0.6 and more, and unrelated streets about 0.2.
 CUT_LIKENESS = 0.3  # Where frames are missing, or the camera moves fast, the scene has jumped only below this.
 FEW_MISSING = 5
 PROBES = (4, 16)  # The fewest and the most pairs that tell whether a folder is a video
+GOLDEN_RATIO = 0.618
 READ_TOGETHER = 16
 
 
@@ -97,7 +97,10 @@ class _Sequence:
     @cached_property
     def _least_likeness(self) -> float | None:
         """Of two neighbours in one clip, going by a few pairs. None if these are not from a video."""
-        probes = spread(range(len(self.cameras) - 1), min(max(len(self.cameras) // 8, PROBES[0]), PROBES[1]))
+        steps = len(self.cameras) - 1
+        count = min(max(steps // 8, PROBES[0]), PROBES[1], steps)
+        # Evenly spaced pairs could all fall on the cuts between clips of one length.
+        probes = [int((part + part * GOLDEN_RATIO % 1) * steps / count) for part in range(count)]
         pictures = self._thumbnails([*probes, *(index + 1 for index in probes)])
         pairs = zip(pictures[: len(probes)], pictures[len(probes) :], strict=True)
         scores = [likeness(first, second) for first, second in pairs if first is not None and second is not None]

@@ -1,7 +1,10 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from support.label_files import save, street, write_files
 
+from astad_core.frames import clips
 from astad_core.frames.clips import Clips
 from astad_core.labels.dataset import open_dataset
 
@@ -17,11 +20,11 @@ def frames_in(root):
 
 def clips_in(root):
     """Each clip as lists of names, one list for each place."""
-    clips = {}
+    found = {}
     for frame in sorted(frames_in(root), key=lambda frame: frame.place):
         if frame.clip:
-            clips.setdefault(frame.clip, {}).setdefault(frame.place, []).append(frame.name)
-    return sorted(list(places.values()) for places in clips.values())
+            found.setdefault(frame.clip, {}).setdefault(frame.place, []).append(frame.name)
+    return sorted(list(places.values()) for places in found.values())
 
 
 @pytest.mark.parametrize(
@@ -42,6 +45,27 @@ def test_drives_are_cut_where_the_scene_jumps(tmp_path):
     pictures = [*pan(0), *pan(1), pan(3)[0], *pan(2)]
     write_files(tmp_path, {f"{number:02}.png": rgb for number, rgb in enumerate(pictures)})
     assert [(clip[0], len(clip)) for clip in clips_in(tmp_path)] == [(["00"], 6), (["06"], 6), (["13"], 6)]
+
+
+@pytest.mark.parametrize(("count", "length"), [(4, 8), (5, 8), (16, 8), (32, 4)])
+def test_clips_of_one_length_are_found_however_many_there_are(tmp_path, count, length):
+    pictures = [rgb for seed in range(count) for rgb in pan(seed, length)]
+    write_files(tmp_path, {f"{number:03}.png": rgb for number, rgb in enumerate(pictures)})
+    assert list(map(len, clips_in(tmp_path))) == [length] * count
+
+
+def test_a_long_drive_is_read_only_as_far_as_it_is_asked_about_and_in_any_order(tmp_path, monkeypatch):
+    pictures = [rgb for seed in range(20) for rgb in pan(seed, 1 if seed % 5 == 2 else 12)]
+    write_files(tmp_path, {f"{number:03}.png": rgb for number, rgb in enumerate(pictures)})
+    frames = open_dataset(tmp_path, labels_optional=True).frames
+    monkeypatch.setattr(clips, "thumbnail", spy := Mock(wraps=clips.thumbnail))
+    lazy = Clips(frames)
+    assert lazy.placed(frames[3]).place == 3
+    assert (lazy.views(frames[3], 11), lazy.views(frames[3], 12)) == ([frames[11]], [])
+    assert spy.call_count < len(frames) / 3
+    backward = list(map(Clips(frames).placed, frames[::-1]))
+    assert backward[::-1] == list(map(lazy.placed, frames))
+    assert len({frame.clip for frame in backward} - {""}) == 16
 
 
 def test_a_clip_outlasts_missing_and_broken_frames(tmp_path):
