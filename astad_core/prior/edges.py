@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -16,6 +17,18 @@ def _local_mean(maps: Tensor) -> Tensor:
 def bilinear_maps(scores: Iterable[Tensor], size: tuple[int, int]) -> Iterator[Tensor]:
     """Each of the maps `[h, w]` at `size`, one at a time so that memory does not grow with the classes."""
     return (F.interpolate(score[None, None], size, mode="bilinear")[0, 0] for score in scores)
+
+
+def best_class(classes: Tensor, maps: Iterator[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """From one score map `[H, W]` for each of the rising `classes`: the best class, its score, and the runner-up's."""
+    first = next(maps).clone()
+    best, second = torch.full_like(first, int(classes[0])), torch.full_like(first, -torch.inf)
+    spare = torch.empty_like(first)  # Floats that are written in place take half the time of masks.
+    for class_id, score in zip(classes[1:].tolist(), maps, strict=False):
+        second.clamp_min_(torch.minimum(first, score, out=spare))
+        best.clamp_min_(torch.gt(score, first, out=spare).mul_(class_id))
+        first.clamp_min_(score)
+    return best.short().byte(), first, second
 
 
 def guided_maps(scores: Tensor, photo: Tensor) -> Iterator[Tensor]:

@@ -1,6 +1,5 @@
 """A photo's label map, from a prototype bank."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -11,7 +10,7 @@ from ..labels.classes import UNLABELLED
 from ..labels.maps import resize_labels
 from ..tensors import as_unit
 from .bank import PrototypeBank
-from .edges import bilinear_maps, guided_maps
+from .edges import best_class, bilinear_maps, guided_maps
 from .encoder import Encoder, last_layer, patch_grid
 from .matching import agree_with_peers
 
@@ -49,16 +48,6 @@ def match_features(bank: PrototypeBank, features: Tensor, photo: Tensor, matchin
     working = size if size[0] * size[1] <= WORKING_PIXELS else patch_grid(*size, WORKING_PIXELS)
     maps = _whitened(bank, features, photo, working) if matching == "whitened" else _cosine(bank, features, working)
     return PriorMap(*(resize_labels(part[None], size)[0] for part in (maps.best, maps.labels, maps.settled)))
-
-
-def best_class(classes: Tensor, maps: Iterable[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    """From one score map `[H, W]` for each of `classes`: the best class, its score, and the runner-up's."""
-    best = torch.zeros((), dtype=torch.uint8)
-    first = second = torch.tensor(-torch.inf)
-    for index, score in zip(classes.tolist(), maps, strict=False):
-        best = best.masked_fill(score > first, index)
-        first, second = first.maximum(score), second.maximum(first.minimum(score))
-    return best, first, second
 
 
 def _cosine(bank: PrototypeBank, features: Tensor, size: tuple[int, int]) -> PriorMap:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.classes import UNLABELLED, ClassSet
+from ..prior.edges import best_class, bilinear_maps
 from ..prior.on_cpu import quickest_on
 from ..storage import TensorFile
 from .extra import require_train_extra
@@ -19,7 +20,6 @@ from .runs import checkpoint_in
 from .sizes import network_size
 
 SEGMENTER_FILE = TensorFile("segmenter", 2, "Choose a file that training wrote, or delete it and train again.")
-LOGIT_BUDGET = 2**26  # Values held at once while logits are enlarged to the image's size.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Segmenter:
         with quickest_on(self.device, bfloat16):
             features = self.network.encode(pixels)
         logits = self.network.decode([maps.float() for maps in features])
-        ids = _best_classes(logits, size)
+        ids = best_class(torch.arange(logits.shape[1]), bilinear_maps(logits[0].contiguous(), size))[0]
         if only_certain and len(self.classes) > 1:
             lead = F.interpolate(-logits.topk(2, dim=1).values.diff(dim=1), size, mode="bilinear")[0, 0]
             ids = ids.masked_fill(lead < self.network.certain_lead, UNLABELLED)
@@ -68,15 +68,3 @@ def load_segmenter(path: Path | str) -> Segmenter:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise AstadError(f"{path} does not hold the network that it names ({error!s:.200}). Train it again.") from error
     return Segmenter(network.eval(), recipe, classes)
-
-
-def _best_classes(logits: Tensor, size: tuple[int, int]) -> Tensor:
-    """The argmax `[H, W]` of `logits` `[1, K, h, w]` once they are enlarged to `size`."""
-    best = logits.new_full(size, -torch.inf)
-    ids = torch.zeros_like(best, dtype=torch.uint8)
-    group_size = max(1, LOGIT_BUDGET // best.numel())
-    for index, group in enumerate(logits.split(group_size, dim=1)):
-        score, winner = F.interpolate(group, size, mode="bilinear")[0].max(0)
-        ids = torch.where(score > best, (winner + index * group_size).byte(), ids)
-        best = torch.maximum(best, score)
-    return ids

@@ -10,6 +10,7 @@ from support.streets import CLASS, class_mean, frames_and_labels, near, photo, p
 
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED, ClassSet
+from astad_core.tensors import as_bytes, to_pixels
 from astad_core.transfer.color import ColorRestyler, color_transfer
 from astad_core.transfer.diffusion.adain import global_adain
 from astad_core.transfer.fidelity import fidelity
@@ -23,6 +24,24 @@ DUSK = photos("dusk")
 
 def restyled(reference, ids=IDS, **options):
     return color_transfer(FRAMES, replace(LABELS, ids=ids[None]), reference, **options)[0]
+
+
+@given(st.integers(0, 2**32), st.sampled_from(["", "sky: 0, road: 0.4"]), st.booleans())
+def test_bytes_give_the_pixels_that_floats_do_in_any_memory_order(seed, class_strengths, channels_last):
+    random = torch.Generator().manual_seed(seed)
+    frames = as_bytes(FRAMES + 0.1 * torch.randn(FRAMES.shape, generator=random))
+    frames = frames.contiguous(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
+    before, strength = frames.clone(), Strength(by_class=class_strengths)
+    by_floats = color_transfer((frames / 255).contiguous(), LABELS, DUSK, strength=strength)
+    assert torch.equal(color_transfer(frames, LABELS, DUSK, strength=strength), as_bytes(by_floats))
+    assert torch.equal(frames, before)
+
+
+def test_cutting_a_frame_into_bands_changes_nothing(monkeypatch):
+    whole = to_pixels(restyled(DUSK))
+    for module in ("tensors", "transfer.edges"):
+        monkeypatch.setattr(f"astad_core.{module}.BAND_PIXELS", 1024)
+    assert (to_pixels(restyled(DUSK)) == whole).all()
 
 
 def test_large_classes_take_the_photos_colours():

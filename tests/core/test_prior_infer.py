@@ -10,9 +10,9 @@ from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED, ClassSet
 from astad_core.prior import infer
 from astad_core.prior.bank import build_bank
-from astad_core.prior.edges import bilinear_maps, guided_maps
+from astad_core.prior.edges import best_class, bilinear_maps, guided_maps
 from astad_core.prior.encoder import load_encoder, patch_grid
-from astad_core.prior.infer import MATCHINGS, best_class, infer_prior
+from astad_core.prior.infer import MATCHINGS, infer_prior
 from astad_core.prior.matching import agree_with_peers, discriminant
 from astad_core.scenes import LIGHTS, street_scene
 from astad_core.tensors import from_pixels
@@ -69,7 +69,7 @@ def test_edges_follow_the_photo_inside_a_patch():
 @given(seeds)
 def test_best_class_is_the_top_two(seed):
     maps, classes = normal(seed, 4, 3, 5), torch.tensor([1, 7, 9, 254])
-    best, first, second = best_class(classes, maps)
+    best, first, second = best_class(classes, iter(maps))
     assert best.equal(classes[maps.argmax(0)].byte()) and torch.stack([first, second]).equal(maps.topk(2, 0).values)
 
 

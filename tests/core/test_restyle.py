@@ -15,6 +15,7 @@ from astad_core import AstadError, Restyle
 from astad_core.cli.main import main
 from astad_core.images import read_image, write_png
 from astad_core.scenes import street_scene
+from astad_core.segment.plain_color import PlainColor
 from astad_core.transfer.methods import METHODS
 from astad_core.transfer.restyler import Look, Restyler
 
@@ -163,3 +164,12 @@ def test_transfer_replaces_its_own_picture_and_no_other(files, tmp_path, capsys)
     before = other.read_bytes()
     assert astad(*command, other) == 1
     assert ("did not write it" in capsys.readouterr().err, other.read_bytes()) == (True, before)
+
+
+def test_a_method_that_gives_nan_is_refused_before_bytes_hide_it(files):
+    class Spoilt(PlainColor):
+        def apply(self, fit, frames, labels):
+            return frames.where(frames > 0.3, torch.nan)
+
+    with pytest.raises(AstadError, match="NaN"):
+        Restyle(*files, method=Spoilt())(RGB, IDS)

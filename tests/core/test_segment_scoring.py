@@ -13,7 +13,6 @@ from astad_core.cli.main import main
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES
 from astad_core.scores.lpips import lpips
-from astad_core.segment import segmenter as segmenter_module
 from astad_core.segment.networks import build_network
 from astad_core.segment.scoring import evaluate
 from astad_core.segment.segmenter import Segmenter, load_segmenter
@@ -76,14 +75,14 @@ def test_labels_with_other_classes_are_refused(always_road, half_road):
         evaluate(reordered, half_road)
 
 
-def test_enlarging_the_logits_in_groups_changes_nothing(monkeypatch):
-    segmenter = Segmenter(build_network(TINY, 19).train(), TINY, CITYSCAPES)
+def test_segment_gives_the_best_class_of_the_networks_own_logits():
+    recipe = replace(TINY, short_side=0)
+    segmenter = Segmenter(build_network(recipe, 19).train(), recipe, CITYSCAPES)
     segmenter.network.decoder.aspp.eval()  # Batch statistics elsewhere make an untrained network's answer vary.
     image = torch.from_numpy(block_frame(0)[0]).permute(2, 0, 1) / 255
-    at_once = segmenter.segment(image)
-    monkeypatch.setattr(segmenter_module, "LOGIT_BUDGET", 4 * at_once.numel())
-    assert len(at_once.unique()) > 4
-    assert (segmenter.segment(image) == at_once).float().mean() > 0.999
+    expected = segmenter.network(image[None])[0].argmax(0)
+    assert len(expected.unique()) > 4
+    assert (segmenter.segment(image) == expected).float().mean() > 0.999
 
 
 @pytest.mark.parametrize(
