@@ -11,7 +11,7 @@ import torch
 
 from .measure import DEVICE, PRECISION, Options, Row
 
-PARTS = ("attention", "color", "waits", "features", "scale", "detail", "frame")
+PARTS = ("attention", "color", "waits", "commands", "features", "scale", "detail", "frame")
 
 
 def table_line(row: Row) -> str:
@@ -23,7 +23,9 @@ def table_line(row: Row) -> str:
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--quick", action="store_true", help="smaller inputs, and on a CPU a 256×128 frame")
-parser.add_argument("--offline", action="store_true", help="in `frame` and `scale`, leave out what needs DINOv2")
+parser.add_argument(
+    "--offline", action="store_true", help="in `frame`, `features` and `scale`, do without DINOv2's weights"
+)
 parser.add_argument("--data", type=Path, metavar="DATASET", help="take frames and label maps from here")
 parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows here")
 args = parser.parse_args()

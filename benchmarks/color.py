@@ -1,25 +1,24 @@
 """`color` through each interface, against only reading and writing the same files."""
 
 import json
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import torch
-from support.datasets import start_astad
 from support.streets import photos
 
+from astad_core.cache import PRIOR_CACHE
 from astad_core.frames.frame import Frame
 from astad_core.images import write_png
 from astad_core.jobs.graph import only_node, set_inputs, upstream
 from astad_core.jobs.protocol import CHUNK_FRAMES
 from astad_core.labels.dataset import open_dataset
-from astad_core.tensors import from_pixels, to_pixels
-from astad_core.transfer.color import color_transfer
+from astad_core.tensors import to_pixels
 
-from .inputs import as_labels, batch_workflow, labelled_frame, repeated_dataset, serving
+from .inputs import batch_workflow, labelled_frame, repeated_dataset, run_astad, serving
 from .measure import Options, Row, in_turns, peak_memory, seconds
 from .references import colorer
 from .rivals import albumentation
@@ -38,24 +37,22 @@ def copy_through_png(source: Path, target: Path) -> None:
 
 
 def run(options: Options) -> Iterator[Row]:
-    for size, count in (((1914, 1052), 32 if options.quick else 128), ((640, 360), 96 if options.quick else 1008)):
+    os.environ[PRIOR_CACHE] = str(options.scratch / "cache")
+    for size, count in (((1914, 1052), 32 if options.quick else 384), ((640, 360), 96 if options.quick else 2016)):
         yield from _one_size(options, size, count)
 
 
 def _one_size(options: Options, size: tuple[int, int], count: int) -> Iterator[Row]:
     name, scratch = f"color {size[0]}×{size[1]}", options.scratch / str(size[0])
     rgb, ids = labelled_frame(options, 0, size)
-    dataset = repeated_dataset(scratch / "source", rgb, ids, count)
+    dataset = repeated_dataset(scratch / "source", rgb, ids, count, is_clip=False)
     files = seconds(copy_through_png, dataset, scratch / "copy") / count
     yield Row(f"{name}: only reading and writing the files", files)
 
-    frames = from_pixels(torch.from_numpy(rgb).repeat(8, 1, 1, 1).numpy())
-    (core,) = in_turns(partial(color_transfer, frames, as_labels(ids, 8), photos("dusk")), rounds=3)
-    yield Row(f"{name}: core, in memory", core / 8, core / 8 / files, "the files")
     if find_spec("albumentations"):
         dusk = photos("dusk")
         matching = albumentation("histogram matching", [to_pixels(dusk.items[0].pixels)])
-        ours, theirs = in_turns(partial(colorer(dusk), rgb, ids, "frame"), partial(matching, rgb), rounds=9)
+        ours, theirs = in_turns(partial(colorer(dusk), rgb, ids, "frame"), partial(matching, rgb), rounds=25)
         yield Row(f"{name}: bytes to bytes", ours, ours / theirs, "albumentations' histogram matching")
 
     with serving(options) as (client, server):
@@ -77,14 +74,13 @@ def _one_size(options: Options, size: tuple[int, int], count: int) -> Iterator[R
                 yield Row(f"{name}: HTTP, {part} half of {count:,}", each, each / files, "the files", peak.megabytes)
 
         (scratch / "graph.json").write_text(json.dumps(graph))
-        arguments = ["--workflow", scratch / "graph.json", "--server", client.url, "--label-format", "trainids"]
+        served = ["--workflow", scratch / "graph.json", "--server", client.url, "-o", scratch / "served"]
+        each = seconds(run_astad, "batch", dataset, "--label-format", "trainids", *served) / count
+        yield Row(f"{name}: astad batch --server, with the report", each, each / files, "the files")
 
-        def command() -> None:
-            process = start_astad("batch", dataset, *arguments, "-o", scratch / "by-command")
-            said = process.communicate()[0]
-            assert process.returncode == 0, said
-
-        each = seconds(command) / count
-        yield Row(
-            f"{name}: astad batch through ComfyUI, {count:,} frames and the report", each, each / files, "the files"
-        )
+    local = ["--method", "color", "--label-format", "trainids", "--reference", options.scratch / "photo.png"]
+    local += ["--bank", options.scratch / "bank.safetensors"]
+    clip = repeated_dataset(scratch / "clip", rgb, ids, count)
+    for what, source in (("unrelated frames", dataset), ("one clip", clip)):
+        each = seconds(run_astad, "batch", source, *local, "-o", scratch / what) / count
+        yield Row(f"{name}: astad batch, {what}, with the report", each, each / files, "the files")

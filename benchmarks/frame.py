@@ -19,7 +19,6 @@ from unittest.mock import patch
 import torch
 from support import graph as nodes
 from support import literal, stand_ins
-from support.datasets import start_astad
 from support.host import import_comfyui, pack_module
 from support.literal_unet import literal_network
 
@@ -29,7 +28,7 @@ from astad_core.scenes import street_scene
 from astad_core.tensors import from_pixels
 from astad_core.transfer.diffusion.schedule import INJECT_FROM, STEPS
 
-from .inputs import batch_workflow, labelled_frame, repeated_dataset, serving
+from .inputs import batch_workflow, labelled_frame, repeated_dataset, run_astad, serving
 from .measure import DEVICE, PRECISION, Options, Row, peak_memory, return_free_memory, seconds
 
 KIND = "sd15-full-size"
@@ -223,8 +222,5 @@ def _served(options: Options, checkpoint: Path, dataset: Path, megapixels: float
 
         (options.scratch / "graph.json").write_text(json.dumps(graph))
         arguments = ["--workflow", options.scratch / "graph.json", "--server", client.url, "--label-format", "trainids"]
-        start = time.perf_counter()
-        command = start_astad("batch", dataset, *arguments, "-o", options.scratch / "by-command")
-        said = command.communicate()[0]
-        assert command.returncode == 0, said
-        yield Row("ours, astad batch", clock.whole_frame(time.perf_counter() - start))
+        measured = seconds(run_astad, "batch", dataset, *arguments, "-o", options.scratch / "by-command")
+        yield Row("ours, astad batch", clock.whole_frame(measured))

@@ -4,7 +4,7 @@
 #   benchmarks/gpu.sh              run, with the `python` that has PyTorch
 #   benchmarks/gpu.sh pack 3.12    for a GPU machine with no network and that Python: fill .gpu-kit/ (about 40 MB)
 #
-# With .gpu-kit/ present nothing is downloaded, and the rows that need DINOv2 (HTTP, astad batch) are left out.
+# With .gpu-kit/ present nothing is downloaded: DINOv2 gets random weights, and HTTP and astad batch are left out.
 # The commands take longer to test, and need the network: python -m pytest tests/gpu/test_commands.py
 set -euo pipefail
 out=$(cd "${OUT:-.}" && pwd)
@@ -40,7 +40,8 @@ if [ -d "$kit" ]; then
 fi
 
 status=0
-timeout 150 python -m pytest -q tests/gpu/test_cuda.py || status=1
+timeout 130 python -m pytest -q tests/gpu/test_cuda.py || status=1
 timeout 60 python -m benchmarks --only attention --json "$out/attention.json" "${options[@]}" || status=1
-timeout 360 python -m benchmarks --only frame --json "$out/frame.json" "${options[@]}" || status=1
+timeout 70 python -m benchmarks --only features --json "$out/features.json" "${options[@]}" || status=1
+timeout 330 python -m benchmarks --only frame --json "$out/frame.json" "${options[@]}" || status=1
 exit $status

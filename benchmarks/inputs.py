@@ -1,6 +1,9 @@
 """Frames, datasets and servers to time."""
 
 import os
+import string
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +29,22 @@ from astad_core.tensors import from_pixels
 
 from .measure import DEVICE, Options
 
+# Runs what follows it as a CPU without bfloat16 would.
+WITHOUT_BFLOAT16 = "import torch; torch.cpu._is_avx512_bf16_supported = bool; "
+
+
+def start_astad(*arguments: object, prelude: str = "") -> subprocess.Popen[str]:
+    program = f"{prelude}import runpy; runpy.run_module('astad_core', run_name='__main__')"
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
+
+
+def run_astad(*arguments: object, prelude: str = "") -> None:
+    """In a new process, as a user would."""
+    command = start_astad(*arguments, prelude=prelude)
+    said = command.communicate()[0]
+    assert command.returncode == 0, said
+
 
 def labelled_frame(options: Options, index: int, size: tuple[int, int]) -> tuple[Pixels, Pixels]:
     """A frame of `--data` at `size` (width, height), or a generated one."""
@@ -40,11 +59,12 @@ def as_labels(ids: Pixels, count: int = 1) -> LabelMaps:
     return LabelMaps(torch.from_numpy(ids).repeat(count, 1, 1), CITYSCAPES, tuple(map(str, range(count))))
 
 
-def repeated_dataset(root: Path, rgb: Pixels, ids: Pixels, count: int) -> Path:
-    """`count` names for one frame's files."""
+def repeated_dataset(root: Path, rgb: Pixels, ids: Pixels, count: int, is_clip: bool = True) -> Path:
+    """`count` names for one frame's files. Running numbers make them a clip, and letters leave them unrelated."""
+    spelling = str.maketrans("", "") if is_clip else str.maketrans(string.digits, string.ascii_lowercase[:10])
     for folder, pixels in (("images", rgb), ("labels", ids)):
         for index in range(count):
-            path = root / folder / f"{index:06}.png"
+            path = root / folder / f"{index:06}.png".translate(spelling)
             if index % 50_000 == 0:  # File systems limit the links to one file.
                 write_png(original := path, pixels)
             else:

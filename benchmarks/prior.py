@@ -20,9 +20,9 @@ from astad_core.labels.classes import UNLABELLED
 from astad_core.labels.dataset import Dataset, open_dataset
 from astad_core.labels.maps import resize_labels
 from astad_core.prior.bank import BankSums, PrototypeBank, build_bank
-from astad_core.prior.edges import bilinear_maps
+from astad_core.prior.edges import best_class, bilinear_maps
 from astad_core.prior.encoder import ENCODERS, PATCH_BUDGET, Encoder, last_layer, load_encoder
-from astad_core.prior.infer import best_class, infer_prior
+from astad_core.prior.infer import infer_prior
 from astad_core.prior.learning import BANK_FRAMES, spread_frames
 from astad_core.prior.matching import agree_with_peers, discriminant
 from astad_core.scores.segmentation import ConfusionMatrix

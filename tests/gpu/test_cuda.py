@@ -7,6 +7,7 @@ from support.literal import relative_error
 from support.streets import frames_and_labels, photos
 from support.toy_network import sampled
 
+from astad_core.tensors import as_bytes
 from astad_core.transfer.color import color_transfer
 from astad_core.transfer.diffusion.attention import backends, portable
 from astad_core.transfer.diffusion.detail import restore_detail
@@ -65,3 +66,8 @@ def test_full_size_work_agrees_with_the_cpu():
     assert relative_error(restore_detail(*(part.cuda() for part in inputs)).cpu(), restore_detail(*inputs)) < 1e-3
     on_gpu, on_cpu = (color_transfer(frames, LABELS, photos("dusk")).cpu() for frames in (FRAMES.cuda(), FRAMES))
     assert relative_error(on_gpu, on_cpu) < 1e-3
+
+
+def test_color_gives_bytes_on_a_gpu_as_on_the_cpu():
+    on_gpu, on_cpu = (color_transfer(as_bytes(frames), LABELS, photos("dusk")) for frames in (FRAMES.cuda(), FRAMES))
+    assert on_gpu.dtype == torch.uint8 and (on_gpu.cpu().int() - on_cpu).abs().max() <= 2
