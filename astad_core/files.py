@@ -56,6 +56,11 @@ def _hash(path: Path, stamp: tuple[int, ...]) -> str:
     return digest.hexdigest()
 
 
+def value_hash(value: Any) -> str:
+    """The SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
 class FileWatch:
     """Counts the times that any file given to it has changed."""
 

@@ -84,10 +84,8 @@ def main() -> None:
     add_label_format(parser)
     add_recipe_options(parser, "default: quick", leave_out=("hallucination", "style_weight", "retrospection_weight"))
     args = parser.parse_args()
-    dataset, recipe = (
-        open_dataset(args.dataset, args.label_format),
-        replace(PRESETS[args.preset or "quick"], **WITH_SHADE | given_settings(args)),
-    )
+    dataset = open_dataset(args.dataset, args.label_format)
+    recipe = replace(PRESETS[args.preset or "quick"], **WITH_SHADE | given_settings(args))
     setting = {"model": recipe.model, "batch": recipe.batch_size, "crop": recipe.crop_size}
     results = {**time_steps(dataset, recipe, args.precision, args.repeats), **time_loader(dataset, recipe)}
     print(json.dumps({**setting, "threads": torch.get_num_threads(), **results}, indent=1))

@@ -49,6 +49,7 @@ class Compare(io.ComfyNode):
         if photos:
             photos.check_classes(classes)
         in_photos = class_shares([photo.labels for photo in photos.items], classes).tolist() if photos else None
+        uncovered = photos.uncovered() if photos else []
 
         def view(index: int) -> dict[str, Any]:
             ids = labels.ids[index]
@@ -65,7 +66,6 @@ class Compare(io.ComfyNode):
                 "uncovered": uncovered,
             }
 
-        uncovered = photos.uncovered() if photos else []
         return io.NodeOutput(ui={"astad_compare": [view(index) for index in range(min(len(before), MAX_SHOWN))]})
 
 

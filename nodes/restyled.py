@@ -27,10 +27,8 @@ def restyled_results(
     frames: Tensor, images: Tensor, labels: LabelMaps, photos: Photos
 ) -> tuple[Tensor, RestyledLabels, list[float]]:
     """The values of `restyled_outputs`, from `frames` and their restyled `images`, both `[B, 3, H, W]`."""
-    image, scores = (
-        to_image(images),
-        [frame_scores(*row, labels.classes) for row in zip(frames, images, labels.ids, strict=True)],
-    )
+    image = to_image(images)
+    scores = [frame_scores(*row, labels.classes) for row in zip(frames, images, labels.ids, strict=True)]
     parts = {part.name: getattr(labels, part.name) for part in fields(LabelMaps)}
     restyled = RestyledLabels(**parts, photos=photos, scores=scores, scored_image=weakref.ref(image))
     return image, restyled, [own["fidelity"] for own in scores]

@@ -1,12 +1,10 @@
 """The bank that an output folder keeps, so that all of its frames are made with the same one."""
 
-import hashlib
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import AstadError
-from ..files import file_hash
+from ..files import file_hash, value_hash
 from ..labels.dataset import Dataset
 from ..prior.bank import PrototypeBank, save_bank
 from ..prior.kept import Origin, saved_origin, why_outdated
@@ -43,4 +41,4 @@ class FolderBank:
 
 
 def _digest(origin: Origin) -> Origin:
-    return origin if "sha256" in origin else {"sha256": hashlib.sha256(json.dumps(origin).encode()).hexdigest()}
+    return origin if "sha256" in origin else {"sha256": value_hash(origin)}

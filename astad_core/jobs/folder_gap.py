@@ -1,6 +1,5 @@
 """How far a sample of a job's frames is from its photos, before and after."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 
 from ..errors import AstadError
-from ..files import file_hash, write_json
+from ..files import file_hash, value_hash, write_json
 from ..frames.frame import Frame
 from ..frames.listing import spread
 from ..frames.named import frame_named
@@ -35,7 +34,7 @@ def job_gap(folder: OutputFolder, photos: Photos) -> dict[str, Any]:
     records = (folder.records.manifest() or {})["frames"]
     names, path = spread(list(records), SAMPLE), folder.book(GAP_NAME)
     shaping = [file_hash(folder.book(PHOTOS_NAME)), *(records[name]["inputs"]["sha256"] for name in names)]
-    identity = {"version": VERSION, "sample": hashlib.sha256(json.dumps(shaping).encode()).hexdigest()}
+    identity = {"version": VERSION, "sample": value_hash(shaping)}
     with suppress(OSError, ValueError):
         if identity.items() <= (stored := json.loads(path.read_bytes())).items():
             return stored

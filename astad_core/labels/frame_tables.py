@@ -28,10 +28,8 @@ def _replicator_names(content: Any, label: Path) -> Names:
     """A prim with several labels has the class "box,cargo". BACKGROUND is where there is no prim at all."""
     names = {}
     for value, semantics in content.items():
-        name, numbers = (
-            semantics.get("class") or ",".join(semantics.values()),
-            list(map(int, re.findall(r"\d+", value))),
-        )
+        name = semantics.get("class") or ",".join(semantics.values())
+        numbers = list(map(int, re.findall(r"\d+", value)))
         names[as_value(numbers if len(numbers) > 1 else numbers[0])] = NO_CLASS if name == "BACKGROUND" else name
     return names
 

@@ -117,11 +117,8 @@ def _preferred(table: LabelFormat, evident: LabelFormat | None, files: Sequence[
     """A known dataset's own table only repeats its format, which also maps it to the classes of Cityscapes."""
     if evident is None:
         return table
-    ours, theirs, known = (
-        names_in(evident),
-        names_in(table),
-        set(map(fold, (*CITYSCAPES.names, *evident.classes.names))),
-    )
+    ours, theirs = names_in(evident), names_in(table)
+    known = set(map(fold, (*CITYSCAPES.names, *evident.classes.names)))
     readings = {
         (fold(ours.get(value, "")), fold(theirs.get(their_value, "")))
         for stored in files

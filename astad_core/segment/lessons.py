@@ -1,7 +1,5 @@
 """What a run learns from: labelled frames, and photos with the labels that a teacher infers."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import AstadError
-from ..files import file_hash
+from ..files import file_hash, value_hash
 from ..images import Pixels, open_image, read_image, write_png
 from ..labels.checks import require_same_classes
 from ..labels.classes import ClassSet
@@ -73,7 +71,7 @@ class Lessons:
     def labelled_photos(self, reporter: Reporter) -> list[Reader]:
         """Label those that have no kept map yet. Pixels of which the teacher is unsure are unlabelled."""
         taught_by = [self.record["teacher"], None if self.teacher else [ENCODERS[0], self.record["files"]]]
-        folder = self.maps / hashlib.sha256(json.dumps(taught_by).encode()).hexdigest()[:32]
+        folder = self.maps / value_hash(taught_by)[:32]
         paths = {self._by_hash[key]: folder / f"{key}.png" for key in sorted(self._by_hash)}
         if missing := [photo for photo, path in paths.items() if not _is_sound(path)]:
             label = self._teachers_labels(self.teacher) if self.teacher else self._priors_labels(reporter)

@@ -1,6 +1,5 @@
 """Which real photos a pilot learns from, and which it scores. No picture does both."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -11,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import AstadError
-from ..files import file_hash, write_json
+from ..files import file_hash, value_hash, write_json
 from ..frames.listing import spread
 from ..images import Pixels, read_image, write_png
 from ..labels.dataset import Dataset, open_dataset
@@ -55,10 +54,7 @@ def set_aside(photos: Sequence[Path]) -> list[Path]:
 
 def labelled_by_prior(lessons: Lessons, folder: Path, reporter: Reporter) -> Dataset:
     """The photos of `lessons` with the labels that the prior is sure of, as a dataset below `folder`."""
-    root = (
-        folder
-        / hashlib.sha256(str([lessons.record, [photo.stem for photo in lessons.photos]]).encode()).hexdigest()[:16]
-    )
+    root = folder / value_hash([lessons.record, [photo.stem for photo in lessons.photos]])[:16]
     for number, (photo, read) in enumerate(zip(lessons.photos, lessons.labelled_photos(reporter), strict=True)):
         rgb, ids = read()
         name = f"{number:02}-{photo.stem}.png"
