@@ -14,7 +14,6 @@ from PIL import Image
 from support.literal_prior import tiny_encoder
 from support.prior_scenes import block_scene, write_dataset, write_picture
 
-from astad_core.cli import prior
 from astad_core.cli.main import main
 from astad_core.errors import AstadError
 from astad_core.labels.classes import CITYSCAPES, UNLABELLED
@@ -103,7 +102,8 @@ def test_a_class_that_the_labels_lack_is_named():
 
 
 def test_of_a_map_from_astad_prior_only_what_was_edited_becomes_final(tmp_path, monkeypatch):
-    monkeypatch.setattr(prior, "load_encoder", tiny_encoder)
+    monkeypatch.setattr("astad_core.jobs.styling.load_encoder", tiny_encoder)
+    monkeypatch.setenv("ASTAD_PRIOR_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     write_dataset(Path("sim"), 2)
     picture = block_scene(5, 101, 203)[0]
