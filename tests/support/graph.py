@@ -55,7 +55,8 @@ def patched(model, patches=PATCHES, **filter_options):
 
 
 def restyle(model=None, kind="tiny", **options):
-    inputs = {"vae": vae(), "positive": stand_ins.conditioning(kind)} | scene()
+    inputs = {"vae": vae(), "positive": stand_ins.conditioning(kind)}
+    inputs |= {} if {"frames", "labels"} <= options.keys() else scene()
     inputs |= {} if "reference" in options else {"reference": tiny_reference()}
     return run_node("sampler.Sampler", model=model or patched(unet(kind)), **inputs | options)
 
