@@ -11,7 +11,7 @@ from astad_core.labels.dataset import Dataset
 from astad_core.labels.maps import LabelMaps
 from astad_core.prior.bank import load_bank
 from astad_core.prior.encoder import load_encoder
-from astad_core.prior.learning import learn_bank
+from astad_core.prior.learning import RESTYLING_FRAMES, learn_bank
 from astad_core.tensors import as_planes, to_pixels
 from astad_core.transfer.color import ColorRestyler
 from astad_core.transfer.photos import Photo, Photos, label_photos, read_photo
@@ -24,7 +24,7 @@ def labeller(dataset: Dataset, saved_bank: Path | None) -> Callable[[Sequence[Pa
         encoder = load_encoder(bank.encoder_name)
     else:
         encoder = load_encoder()
-        bank = learn_bank(encoder, dataset)
+        bank = learn_bank(encoder, dataset, RESTYLING_FRAMES)
 
     @cache
     def photo(path: Path) -> Photo:

@@ -13,7 +13,6 @@ from support.datasets import wait_until
 from astad_core.cache import PRIOR_CACHE
 from astad_core.devices import has_cpu_bfloat16, prior_precision
 from astad_core.images import write_png
-from astad_core.prior.learning import BANK_FRAMES
 from astad_core.scenes import street_scene
 from astad_core.transfer.choosing import CHOSEN_PHOTOS
 
@@ -22,6 +21,7 @@ from .inputs import WITHOUT_BFLOAT16, labelled_frame, repeated_dataset, run_asta
 from .measure import DEVICE, Options, Row, in_turns, peak_memory, seconds
 
 FULL_HD, EIGHT_K = (1914, 1052), (7680, 4320)
+FRAMES = 128
 IMPORT = "from astad_core.prior.encoder import load_encoder; load_encoder()"
 
 
@@ -29,7 +29,7 @@ def run(options: Options) -> Iterator[Row]:
     photos = options.scratch / "photos"
     for seed in range(CHOSEN_PHOTOS):
         write_png(photos / f"{seed}.png", street_scene(seed, "dusk")[0])
-    source = repeated_dataset(options.scratch / "source", *labelled_frame(options, 0, FULL_HD), 2 * BANK_FRAMES)
+    source = repeated_dataset(options.scratch / "source", *labelled_frame(options, 0, FULL_HD), FRAMES)
     color = ["--method", "color", "--label-format", "trainids", "--trust-labels"]
     batch = ["batch", source, "--reference", photos, *color]
     transfer = ["transfer", *(source / kind / "000000.png" for kind in ("images", "labels"))]
@@ -51,7 +51,7 @@ def run(options: Options) -> Iterator[Row]:
 
     files = seconds(copy_through_png, source, options.scratch / "copy")
     whole = seconds(run_astad, *batch, "-o", options.scratch / "whole")
-    yield Row(f"all {2 * BANK_FRAMES} frames and the report, photos known", whole, whole / files, "the files")
+    yield Row(f"all {FRAMES} frames and the report, photos known", whole, whole / files, "the files")
     yield Row("running that again, with nothing to do", seconds(run_astad, *batch, "-o", options.scratch / "whole"))
 
     large = repeated_dataset(options.scratch / "large", *labelled_frame(options, 0, EIGHT_K), 4)

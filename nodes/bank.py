@@ -14,7 +14,7 @@ from ..astad_core.labels.dataset import Dataset
 from ..astad_core.labels.manifest import MIRROR_BOOKS
 from ..astad_core.prior.bank import load_bank, save_bank
 from ..astad_core.prior.kept import kept_as, learnt_from, reusable_bank
-from ..astad_core.prior.learning import BANK_FRAMES
+from ..astad_core.prior.learning import RESTYLING_FRAMES
 from .host.models import with_progress
 from .host.prior import managed_prior
 from .host.queue import Prompt
@@ -43,7 +43,11 @@ class BuildBank(io.ComfyNode):
             inputs=[
                 DATASET.Input("dataset", tooltip="From ASTAD Open Dataset."),
                 io.Int.Input(
-                    "frames", default=BANK_FRAMES, min=1, max=100_000, tooltip="How many, spread over the dataset."
+                    "frames",
+                    default=RESTYLING_FRAMES,
+                    min=1,
+                    max=100_000,
+                    tooltip="How many, spread over the dataset. More find small and rare classes a little better.",
                 ),
                 encoder_input(),
                 io.String.Input(

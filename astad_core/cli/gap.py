@@ -28,7 +28,7 @@ from .options import add_dataset_options, dataset_from
 from .progress import progress_bar
 
 MAX_PICTURES = 100  # Of the photos, and of each dataset
-BANK_FRAMES = 24
+COARSE_BANK_FRAMES = 24
 PHOTO_MEGAPIXELS = 0.25
 SHOWN = 4
 SHOWN_SIZE = (400, 400)
@@ -97,7 +97,7 @@ def _prior(args: argparse.Namespace, first: Dataset, encoder: Encoder) -> tuple[
         return load_encoder(bank.encoder_name).to(default_device()), bank
     coarse = Encoder(encoder.name, encoder.model, PATCHES, encoder.mixed_precision)
     dataset = open_dataset(args.bank, args.label_format) if args.bank else first
-    return coarse, learn_bank(coarse, dataset, BANK_FRAMES, progress_bar("Learning the classes"))
+    return coarse, learn_bank(coarse, dataset, COARSE_BANK_FRAMES, progress_bar("Learning the classes"))
 
 
 def _shown(picture: Tensor) -> str:

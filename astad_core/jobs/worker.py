@@ -9,7 +9,7 @@ from ..frames.frame import Frame
 from ..prior.bank import PrototypeBank
 from ..prior.encoder import ENCODERS
 from ..prior.kept import reusable_bank
-from ..prior.learning import BANK_FRAMES
+from ..prior.learning import RESTYLING_FRAMES
 from ..progress import SILENT, Watcher
 from ..transfer.restyler import Look
 from ..transfer.unlabelled import with_inferred_labels
@@ -82,5 +82,5 @@ class LocalWorker:
         dataset = self._folder.dataset
         if not dataset.labelled:
             return None
-        kept = reusable_bank(self._folder.bank.path, dataset, BANK_FRAMES, ENCODERS[0])
+        kept = reusable_bank(self._folder.bank.path, dataset, RESTYLING_FRAMES, ENCODERS[0])
         return kept or self._prior.bank(dataset, track=self._watcher.track(LEARNING))

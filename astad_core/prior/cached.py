@@ -23,7 +23,7 @@ from .bank import PrototypeBank, save_bank
 from .encoder import ENCODERS, Encoder
 from .infer import MATCHINGS, PRIOR_VERSION, PriorMap, infer_prior
 from .kept import reusable_bank, source_hash
-from .learning import BANK_FRAMES, learn_bank, origin_of
+from .learning import RESTYLING_FRAMES, learn_bank, origin_of
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class CachedPrior:
     folder: Path | None
 
     def bank(
-        self, dataset: Dataset, count: int = BANK_FRAMES, encoder_name: str = ENCODERS[0], track: Track = untracked
+        self, dataset: Dataset, count: int = RESTYLING_FRAMES, encoder_name: str = ENCODERS[0], track: Track = untracked
     ) -> PrototypeBank:
         """As `learn_bank`, from those frames that have label maps."""
         dataset = dataset.without_unlabelled()

@@ -18,7 +18,8 @@ from ..tensors import as_planes
 from .bank import PrototypeBank, build_bank
 from .encoder import Encoder
 
-BANK_FRAMES = 64
+BANK_FRAMES = 64  # For label maps that are kept or trained on
+RESTYLING_FRAMES = 32  # Restyling needs only the large classes, which these learn as well. Fewer do not.
 
 
 def learn_bank(encoder: Encoder, dataset: Dataset, count: int = BANK_FRAMES, track: Track = untracked) -> PrototypeBank:
