@@ -12,7 +12,7 @@ def overlay(rgb: Pixels, ids: Pixels, classes: ClassSet) -> Pixels:
     boundary = np.zeros(ids.shape, bool)
     boundary[1:] = ids[1:] != ids[:-1]
     boundary[:, 1:] |= ids[:, 1:] != ids[:, :-1]
-    blended = rgb >> 1
+    blended: Pixels = np.right_shift(rgb, 1)
     blended += colors >> 1
     edge = np.unravel_index(np.flatnonzero(boundary), ids.shape)  # Far quicker than indexing by the mask
     blended[edge] = colors[edge]
