@@ -43,8 +43,9 @@ export class Compare {
   async select() {
     const view = (this.view = this.views[this.frame.selectedIndex]);
     this.maps = null;
-    const [ids, alpha] = await Promise.all([greyMap(view.ids), view.alpha && greyMap(view.alpha)]);
-    if (view !== this.view) return;
+    const loading = (this.loading = Promise.all([greyMap(view.ids), view.alpha && greyMap(view.alpha)]));
+    const [ids, alpha] = await loading;
+    if (loading !== this.loading) return; // Answers arrive in any order, and only the latest request counts.
     this.root.classList.toggle("astad-empty", !ids);
     if (!ids) return;
     this.maps = { ids, alpha };

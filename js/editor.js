@@ -72,10 +72,10 @@ export class Editor {
 
   // The photo that is shown stays in use until this one's map has arrived.
   async select(view) {
-    this.wanted = view;
     chosen.photo = view.key;
-    const inferred = await greyMap(view.ids);
-    if (view !== this.wanted) return;
+    const loading = (this.loading = greyMap(view.ids));
+    const inferred = await loading;
+    if (loading !== this.loading) return;
     this.root.classList.remove("astad-refused");
     this.root.classList.toggle("astad-empty", !inferred);
     if (!inferred) return;

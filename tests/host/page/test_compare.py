@@ -9,6 +9,19 @@ from astad_core.scenes import street_scene
 from astad_core.server.workflows import shipped_workflow
 
 MARKUP = "<img src=x onerror=alert(1)>"
+# A restart empties the temporary folder. The load that was under way is made to finish last.
+LOSE_PICTURES_DURING_A_LOAD = """async () => {
+  const node = app.rootGraph.findNodesByType("ASTADCompare")[0];
+  const output = app.nodeOutputs[node.id];
+  const decode = window.createImageBitmap;
+  window.createImageBitmap = (file) => new Promise((wake) => setTimeout(wake, 500)).then(() => decode(file));
+  node.astadView.show(output);
+  const earlier = node.astadView.select();
+  output.astad_compare.forEach((view) => (view.ids = "gone.png"));
+  app.nodeOutputs = app.nodeOutputs;
+  await earlier;
+  window.createImageBitmap = decode;
+}"""
 
 
 def test_the_slider_overlays_legend_and_hover(either_page, tmp_path):
@@ -78,13 +91,6 @@ def test_the_chosen_frame_outlasts_a_run_and_lost_pictures_are_no_error(page):
     expect(view.get_by_alt_text("after")).not_to_have_attribute("src", first)
     assert view.get_by_label("Frame").input_value() == "scene-3"
 
-    # A restart empties the temporary folder.
-    page.tab.evaluate(
-        """() => {
-          const output = app.nodeOutputs[app.rootGraph.findNodesByType('ASTADCompare')[0].id];
-          output.astad_compare.forEach((view) => (view.ids = "gone.png"));
-          app.nodeOutputs = app.nodeOutputs;
-        }"""
-    )
+    page.tab.evaluate(LOSE_PICTURES_DURING_A_LOAD)
     expect(view.get_by_text("Run the workflow")).to_be_visible()
     page.errors[:] = [error for error in page.errors if "404" not in error]
