@@ -23,6 +23,11 @@ def as_bytes(values: Tensor) -> Tensor:
     return values.mul(255).add_(0.5).clamp_(0, 255).short().byte()  # Straight to bytes takes three times as long.
 
 
+def is_finite(values: Tensor) -> bool:
+    """Whether bytes or floats hold no NaN and no infinity. One sum is far quicker than testing each."""
+    return not values.is_floating_point() or bool(values.sum().isfinite())
+
+
 def unit_planes(picture: Tensor) -> Tensor:
     """A copy in 0..1 with each channel in one piece, which makes arithmetic several times quicker."""
     if picture.is_floating_point():

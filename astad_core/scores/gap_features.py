@@ -12,7 +12,7 @@ from ..labels.classes import UNLABELLED, ClassSet
 from ..prior.bank import PATCH_SIDE, at_patch_scale, find_bonnet, patch_shares
 from ..prior.encoder import Encoder, patch_grid
 from ..prior.on_cpu import quickest_on
-from ..tensors import as_bytes
+from ..tensors import as_bytes, is_finite
 
 GAP_ENCODER = "facebook/dinov2-small"
 LAYERS = (2, 4)  # They see colour and texture. Deeper ones see mostly what is shown, and noise brings them closer.
@@ -34,7 +34,7 @@ class Features(NamedTuple):
 
 def as_measured(picture: Tensor, ids: Tensor) -> Labelled:
     """As bytes, at the small size at which the gap sees them."""
-    if picture.is_floating_point() and not picture.sum().isfinite():
+    if not is_finite(picture):
         raise AstadError("The pictures hold NaN or infinite values, so they have no gap.")
     rows, columns = patch_grid(picture.shape[1], picture.shape[2], PATCHES)
     size = (rows * PATCH_SIDE, columns * PATCH_SIDE)

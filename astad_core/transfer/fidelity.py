@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..images import is_flat
-from ..tensors import as_unit, gathered, to_pixels
+from ..tensors import as_unit, gathered, is_finite, to_pixels
 
 REACH = 8  # Pixels searched on each side of a label edge
 LOST = 4  # An edge that moved this far, or vanished, scores 0.
@@ -61,7 +61,7 @@ def fidelity_at(crossings: Crossings) -> float:
 
 def is_blank(image: Tensor) -> bool:
     """Whether `[3, H, W]`, as bytes or in 0..1, is of one colour or holds NaN."""
-    if image.is_floating_point() and not image.sum().isfinite():
+    if not is_finite(image):
         return True
     rows = image[:, :: max(1, image.shape[1] // BLANK_ROWS)]
     return is_flat(to_pixels(rows[:, len(rows[0]) // 2, None])) and is_flat(to_pixels(rows))  # One row clears most.

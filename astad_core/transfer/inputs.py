@@ -5,6 +5,7 @@ from torch import Tensor
 from ..errors import AstadError
 from ..labels.checks import require_same_size
 from ..labels.maps import LabelMaps
+from ..tensors import is_finite
 
 
 def check_frames(frames: Tensor, labels: LabelMaps) -> None:
@@ -14,5 +15,5 @@ def check_frames(frames: Tensor, labels: LabelMaps) -> None:
             f"There are {len(frames)} frames but {len(labels.ids)} label maps. Connect one label map for each frame."
         )
     require_same_size(frames.shape[2:], labels.ids.shape[1:], labels=labels.names[0])
-    if frames.is_floating_point() and not frames.sum().isfinite():
+    if not is_finite(frames):
         raise AstadError("The frames hold NaN or infinite values. Check the node that made them.")

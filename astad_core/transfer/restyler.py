@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import AstadError
 from ..labels.maps import Anchor, Draw, LabelMaps
-from ..tensors import as_bytes, as_unit
+from ..tensors import as_bytes, as_unit, is_finite
 from .inputs import check_frames
 from .photos import Photos
 from .strength import Strength
@@ -83,11 +83,11 @@ class Restyler(ABC, Generic[LookT, FitT]):
         self.check(look, frames, labels)
         taken = frames if self.takes_bytes else as_unit(frames)
         result = self.apply(self.steady_fit(look, taken, labels), taken, labels)
-        if result.is_floating_point() and not frames.is_floating_point():
-            if not result.sum().isfinite():
-                raise AstadError("The restyled frame holds NaN or infinite values. Check the photos and the model.")
-            return as_bytes(result)
-        return result
+        if frames.is_floating_point():
+            return result
+        if not is_finite(result):
+            raise AstadError("The restyled frame holds NaN or infinite values. Check the photos and the model.")
+        return as_bytes(result)
 
     def steady_fit(self, look: LookT, frames: Tensor, labels: LabelMaps) -> FitT:
         """As `fit`, but a frame of a clip takes a blend of its anchors' fits, so that the clip does not flicker."""
