@@ -2,8 +2,6 @@
 
 import os
 import string
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +10,7 @@ import numpy as np
 import psutil
 import torch
 from PIL import Image
+from support.datasets import start_astad
 
 from astad_core.images import Pixels, write_png
 from astad_core.jobs.graph import Graph, set_inputs
@@ -31,12 +30,6 @@ from .measure import DEVICE, Options
 
 # Runs what follows it as a CPU without bfloat16 would.
 WITHOUT_BFLOAT16 = "import torch; torch.cpu._is_avx512_bf16_supported = bool; "
-
-
-def start_astad(*arguments: object, prelude: str = "") -> subprocess.Popen[str]:
-    program = f"{prelude}import runpy; runpy.run_module('astad_core', run_name='__main__')"
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
 
 
 def run_astad(*arguments: object, prelude: str = "") -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from support.datasets import wait_until
+from support.datasets import start_astad, wait_until
 
 from astad_core.cache import PRIOR_CACHE
 from astad_core.devices import has_cpu_bfloat16, prior_precision
@@ -17,7 +17,7 @@ from astad_core.scenes import street_scene
 from astad_core.transfer.choosing import CHOSEN_PHOTOS
 
 from .color import copy_through_png
-from .inputs import WITHOUT_BFLOAT16, labelled_frame, repeated_dataset, run_astad, start_astad
+from .inputs import WITHOUT_BFLOAT16, labelled_frame, repeated_dataset, run_astad
 from .measure import DEVICE, Options, Row, in_turns, peak_memory, seconds
 
 FULL_HD, EIGHT_K = (1914, 1052), (7680, 4320)

@@ -13,7 +13,7 @@ from support.datasets import contents, write_dataset, write_photos
 
 from astad_core.cli.main import main
 from astad_core.images import read_image, write_png
-from astad_core.jobs.anchors import SPACING, anchor_weights
+from astad_core.jobs.anchors import SPACING, Anchors, anchor_weights
 from astad_core.labels.dataset import open_dataset
 from astad_core.scenes import street_scene
 from astad_core.transfer.photos import COMBINATIONS
@@ -192,6 +192,15 @@ def test_a_drive_is_steady_whatever_the_chunks_and_resumes(batch, tmp_path, out,
         (again / "images" / frames[index].name).unlink()
     batch(drive, *options, "--chunk", 3, into=again)
     assert contents(again) == contents(out)
+
+
+@pytest.mark.parametrize("length", [2, SPACING, SPACING + 1, 2 * SPACING + 4])
+def test_anchors_lie_in_the_clip_and_its_end_holds_the_last(tmp_path, length):
+    drive = open_dataset(write_pan(tmp_path / "drive", count=length), "trainids")
+    weights = list(map(Anchors(drive).around, drive.frames))
+    assert all(sum(own.values()) == pytest.approx(1) for own in weights)
+    assert len({anchor for own in weights for anchor in own}) == len(range(0, length, SPACING))
+    assert weights[-1] == weights[(length - 1) // SPACING * SPACING]
 
 
 def test_the_cameras_of_one_instant_get_the_same_change(batch, tmp_path, out):

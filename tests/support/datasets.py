@@ -39,8 +39,10 @@ def manifest_of(folder):
     return json.loads((folder / "manifest.json").read_bytes())
 
 
-def start_astad(*arguments, **options):
-    command = [sys.executable, "-m", "astad_core", *map(str, arguments)]
+def start_astad(*arguments, prelude="", **options):
+    """`prelude` is Python that runs first, in the same process."""
+    after_prelude = ["-c", f"{prelude}import runpy; runpy.run_module('astad_core', run_name='__main__')"]
+    command = [sys.executable, *(after_prelude if prelude else ["-m", "astad_core"]), *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", **options)
 
 
